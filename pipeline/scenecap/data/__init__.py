@@ -1,0 +1,1 @@
+"""Photographs, captions, annotations and words."""

@@ -1,0 +1,1 @@
+"""Relation models, and the scene graphs they predict."""

@@ -1,0 +1,1 @@
+"""The captioner and its parts. Needs only torch and torch-geometric."""

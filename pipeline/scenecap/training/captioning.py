@@ -1,0 +1,121 @@
+"""Learning from captions: cross-entropy, then self-critical training."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from scenecap.data.cider import CiderD
+from scenecap.data.text import END, SPECIAL, tokenize
+from scenecap.models.batch import Captions, Images
+from scenecap.models.captioner import Captioner
+from scenecap.models.decoding import forbid, sample
+from scenecap.models.saved import Speaker
+from scenecap.settings import SelfCritical
+from scenecap.training import devices
+from scenecap.training.inputs import Inputs, targets
+from scenecap.training.trainer import Objective
+
+
+class Captioned(NamedTuple):
+    row: int
+    captions: Sequence[str]
+
+
+class Validation:
+    """CIDEr-D, times 100, of the captions that the model would really write."""
+
+    def __init__(self, speaker: Speaker, inputs: Inputs, images: Sequence[Captioned]) -> None:
+        self.speaker, self.inputs, self.rows = speaker, inputs, [image.row for image in images]
+        self.cider = CiderD([list(map(tokenize, image.captions)) for image in images])
+
+    def __call__(self) -> float:
+        words = self.speaker.vocabulary.words
+        lines = self.inputs.write(self.speaker, self.rows)
+        return 100 * float(self.cider.score([[words[i] for i in line] for line in lines]).mean())
+
+
+class Supervised(Objective):
+    model: Captioner
+    validation: Callable[[], float] | None = None
+
+    def __init__(self, speaker: Speaker, inputs: Inputs, images: Sequence[Captioned]) -> None:
+        super().__init__()
+        self.model, self.speaker, self.inputs = speaker.model, speaker, inputs
+        self.images, self.size = images, len(images)
+
+    def read(self, examples: np.ndarray) -> Images:
+        return self.inputs.images([self.images[index].row for index in examples], self.device)
+
+    def validate(self) -> float | None:
+        return self.validation() if self.validation else None
+
+
+class CrossEntropy(Supervised):
+    """EIVRN Eq. 10, averaged over words. An example is an image with all its captions."""
+
+    label_smoothing = 0.0
+
+    def load(self, examples: np.ndarray, rng: np.random.Generator) -> tuple[Images, Captions]:
+        vocabulary, length = self.speaker.vocabulary, self.speaker.max_length
+        sentences = [
+            [targets(vocabulary, caption, length) for caption in self.images[index].captions]
+            for index in examples
+        ]
+        return self.read(examples), Captions.of(sentences, self.device)
+
+    def forward(self, batch: tuple[Images, Captions]) -> Tensor:
+        images, captions = batch
+        logits = self.model(self.model.remember(images), captions)
+        loss = F.cross_entropy(
+            logits, captions.targets, reduction="sum", label_smoothing=self.label_smoothing
+        )
+        return devices.global_mean(loss, len(logits))
+
+
+class Reward:
+    """CIDEr-D with the end token as a word, or captions learn to stop at "with a". Document
+    frequencies come from the labelled images."""
+
+    def __init__(self, words: Sequence[str], images: Sequence[Captioned]) -> None:
+        self.words = words
+        self.cider = CiderD(
+            [[[*tokenize(text), SPECIAL[END]] for text in image.captions] for image in images]
+        )
+
+    def __call__(self, sentences: list[list[int]], examples: np.ndarray) -> np.ndarray:
+        """S sentences for each of B examples in turn → rewards (B, S)."""
+        spelled = [[self.words[token] for token in line] for line in sentences]
+        owners = examples.repeat(len(sentences) // len(examples))
+        return self.cider.score(spelled, owners).reshape(len(examples), -1)
+
+
+class SelfCriticalLoss(Supervised):
+    """EIVRN Eq. 11 by REINFORCE, against the greedy caption's reward or the other samples' mean."""
+
+    options: SelfCritical
+    reward: Callable[[list[list[int]], np.ndarray], np.ndarray]
+
+    def load(self, examples: np.ndarray, rng: np.random.Generator) -> tuple[Images, np.ndarray]:
+        return self.read(examples), examples
+
+    def forward(self, batch: tuple[Images, np.ndarray]) -> Tensor:
+        images, examples = batch
+        drawn, greedy = self.options.samples, self.options.baseline == "greedy"
+        # Dropout acts on the image alone, so words are scored under the policy that drew them.
+        self.model.eval().encoders.train()
+        memory = self.model.remember(images)
+        lines = sample(self.model, memory, len(examples), self.speaker.max_length, drawn, greedy)
+        rewards = self.reward(lines, examples)
+        own = rewards[:, :drawn]
+        baseline = rewards[:, drawn:] if greedy else (own.sum(1, keepdims=True) - own) / (drawn - 1)
+
+        starts = range(0, len(lines), drawn + greedy)
+        captions = Captions.of([lines[start : start + drawn] for start in starts], self.device)
+        logits = forbid(self.model(memory, captions), captions.counts[0])
+        surprise = F.cross_entropy(logits, captions.targets, reduction="none")
+        advantage = torch.from_numpy(own - baseline).to(surprise).flatten()[captions.slots]
+        return devices.global_mean((advantage * surprise).sum(), len(surprise))
