@@ -74,7 +74,7 @@ def lease_gpus(count: int, locks: Path = GPU_LOCKS) -> None:
         time.sleep(1)
 
 
-def load(target: str) -> Callable[..., None]:
+def load(target: str) -> Callable[..., Any]:
     module, name = target.split(":")
     gc.disable()  # collecting while torch imports costs a quarter of the import
     function = getattr(importlib.import_module(f"scenecap.{module}"), name)

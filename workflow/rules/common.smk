@@ -6,7 +6,7 @@ import re
 import shlex
 import sys
 
-from snakemake.settings.enums import DeploymentMethod
+from snakemake_interface_executor_plugins.settings import DeploymentMethod
 
 from scenecap.config import NAME
 from scenecap.files import PACKAGE
@@ -45,8 +45,7 @@ def needs(stage):
 
 
 def parts(stage):
-    count = settings.compute.shards
-    return ancient([f"results/store/{stage}/{{job}}/parts/{i}-of-{count}" for i in range(count)])
+    return lambda wildcards: ancient(orders.parts(stage, wildcards.job))
 
 
 def planned(view, wildcards):

@@ -1,6 +1,7 @@
 """The stages that turn regions into scene graphs."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,22 @@ from scenecap.store import Layout, Part, Row, Store, fill
 from scenecap.weights import load_strictly, read_weights
 
 SPATIAL_PREDICATES = ["", "inside", "overlapping", "left of", "above"]
+
+
+@dataclass
+class Relation:
+    """`subject` and `object` are places in the image's list of regions."""
+
+    subject: int
+    predicate: str
+    object: int
+    score: float
+
+
+def relations_in(row: Row, predicates: Sequence[str]) -> list[Relation]:
+    edges = zip(row["ends"].tolist(), row["predicates"], row["edge_scores"].tolist(), strict=True)
+    found = [Relation(a, predicates[label], b, round(score, 3)) for (a, b), label, score in edges]
+    return found[: row["edge_count"]]
 
 
 def load_relation_model(folder: Path) -> RelationModel:
@@ -117,5 +134,5 @@ def extract_graphs(
         return [maker(None, unpad(stored, index)) for index in range(len(block))]
 
     compute = revisit(load_detector(detector), store, images, maker) if detector else from_boxes
-    source = relation_model.name if relation_model else "spatial"
+    source = relation_model.name if relation_model else ""
     fill(out, store.names, maker.layout, compute, part, source=source, predicates=maker.predicates)

@@ -15,7 +15,7 @@ from typing import Any
 from scenecap.config import Config, as_data, load_config
 from scenecap.errors import InputError, explain
 from scenecap.files import PACKAGE, read_json, write_text
-from scenecap.planning.job import STORE, Job
+from scenecap.planning.job import RECEIPT, STORE, Job
 from scenecap.planning.stages import SCRATCH
 from scenecap.planning.views import Views
 
@@ -94,7 +94,19 @@ class Orders:
         if not (path := self.path(stage, name)).exists():
             with plain_errors():
                 raise InputError(f"No table has planned {stage}/{name}. Ask for a table or a run.")
-        return list(read_json(path)["inputs"])
+        return self._unless_finished(stage, name, read_json(path)["inputs"])
+
+    def parts(self, stage: str, name: str) -> list[str]:
+        count = self.config.compute.shards
+        files = [f"{STORE}/{stage}/{name}/parts/{index}-of-{count}" for index in range(count)]
+        return self._unless_finished(stage, name, files)
+
+    @staticmethod
+    def _unless_finished(stage: str, name: str, inputs: list[str]) -> list[str]:
+        """A finished job needs nothing made for it. Or Snakemake would redo it whenever one of
+        its inputs was deleted and rebuilt for another job."""
+        finished = (STORE / stage / name / RECEIPT).exists()
+        return list(filter(os.path.exists, inputs)) if finished else inputs
 
     def view_inputs(self, job: Job) -> list[str]:
         """A view of other settings, or of deleted work, also gets an input newer than itself."""

@@ -57,6 +57,9 @@ class Eye(ABC):
     @abstractmethod
     def save(self, folder: Path) -> None: ...
 
+    def feature_layout(self, regions: int) -> Layout:
+        return feature_layout(regions, self.feature_size, self.whole_size)
+
     @torch.no_grad()
     def look(
         self, paths: Sequence[Path], use: Callable[[int, Sight], T], detect: bool = False
@@ -113,15 +116,17 @@ def as_row(**tensors: Tensor) -> Row:
     }
 
 
+def feature_layout(regions: int, feature_size: int, whole_size: int) -> Layout:
+    return {"features": ((regions, feature_size), "float16"), "whole": ((whole_size,), "float16")}
+
+
 def region_layout(regions: int, feature_size: int, whole_size: int) -> Layout:
-    return {
+    return feature_layout(regions, feature_size, whole_size) | {
         "count": ((), "int16"),
         "size": ((2,), "int32"),
         "boxes": ((regions, 4), "float32"),
         "labels": ((regions,), "int16"),
         "scores": ((regions,), "float32"),
-        "features": ((regions, feature_size), "float16"),
-        "whole": ((whole_size,), "float16"),
     }
 
 

@@ -1,16 +1,18 @@
 """The stages that turn photographs into region stores."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from scenecap import settings
 from scenecap.data.photos import find_photos
 from scenecap.errors import InputError
 from scenecap.files import read_record, write_record
-from scenecap.regions.detector import Detector, Eye, Sight, as_row
+from scenecap.regions.detector import Detector, Eye, Sight, as_row, region_layout
 from scenecap.requirements import DETECTRON2
 from scenecap.store import Part, Row, Store, fill
 
@@ -37,12 +39,12 @@ def open_backbone(options: settings.Backbone, folder: Path | None = None) -> Eye
 def prepare_detector(out: Path, options: settings.Detector) -> None:
     """Fetch and check the weights once, so that every later stage reads the same ones."""
     open_detector(options).save(out / "network")
-    write_record(out / "detector.json", options=vars(options))
+    write_record(out / "detector.json", options=vars(options), identity=out.name)
 
 
 def prepare_backbone(out: Path, options: settings.Backbone) -> None:
     open_backbone(options).save(out / "network")
-    write_record(out / "backbone.json", options=vars(options))
+    write_record(out / "backbone.json", options=vars(options), identity=out.name)
 
 
 def load_detector(folder: Path) -> Detector:
@@ -85,6 +87,23 @@ def unpad(regions: Row, index: int) -> Row:
     return {k: v[index, :count] if k in per_region else v[index] for k, v in regions.items()}
 
 
+@dataclass
+class Region:
+    """`box` is x1, y1, x2, y2 in pixels of the upright photograph."""
+
+    label: str
+    score: float
+    box: list[float]
+
+
+def regions_in(row: Row, classes: Sequence[str]) -> list[Region]:
+    boxes = (row["boxes"].astype(float) * np.tile(row["size"], 2)).round(1).tolist()
+    return [
+        Region(classes[label] if label >= 0 else "region", round(float(score), 3), box)
+        for label, score, box in zip(row["labels"], row["scores"], boxes, strict=True)
+    ]
+
+
 def repool(sight: Sight, regions: Row) -> Row:
     """The same regions with another network's features."""
     boxes = torch.from_numpy(regions["boxes"]).to(sight.whole.device)
@@ -95,9 +114,7 @@ def extract_features(
     out: Path, part: Part, backbone: Path, regions: Path, images: Sequence[Path]
 ) -> None:
     eye, store = load_backbone(backbone), Store(regions)
-    layout = {key: (column.shape, column.dtype.name) for key, column in store.columns.items()}
-    layout["features"] = ((layout["features"][0][0], eye.feature_size), "float16")
-    layout["whole"] = ((eye.whole_size,), "float16")
+    layout = region_layout(store.columns["boxes"].shape[0], eye.feature_size, eye.whole_size)
     source = f"{store.record['source']}+{backbone.name}"
     compute = revisit(eye, store, images, repool)
     fill(out, store.names, layout, compute, part, source=source, classes=store.record["classes"])

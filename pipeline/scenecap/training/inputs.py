@@ -20,7 +20,7 @@ class Inputs:
     def __init__(self, regions: Path, graphs: Path | None = None) -> None:
         self.regions, self.graphs = Store(regions), Store(graphs) if graphs else None
         stores = filter(None, (self.regions, self.graphs))
-        self.source = " and ".join(store.record["source"] for store in stores)
+        self.source = "+".join(filter(None, (store.record["source"] for store in stores)))
         counts = self.regions.read(range(len(self.regions.names)), "count")["count"]
         self.rows = {name: row for row, name in enumerate(self.regions.names) if counts[row]}
         """The row of each photograph that could be read."""

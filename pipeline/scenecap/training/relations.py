@@ -163,5 +163,5 @@ def train_relations(
         features=features,
         classes=annotated.classes,
         predicates=annotated.predicates,
-        source=store.record["source"],
+        identity=out.name,
     )
