@@ -43,3 +43,10 @@ ivrn: {like: eivrn-lstm, model: {encoders: [bert], reader: plain}}
 ivrn-base: {like: ivrn, masked: {mim: false, mrm: false}}
 ivrn-mrm: {like: ivrn, masked: {mim: false}}
 ivrn-mim: {like: ivrn, masked: {mrm: false}}
+
+# The best captioner that few labels buy; docs/results.md shows what each ingredient adds.
+updown-dino: {backbone: {name: facebook/dinov2-base}}
+best:
+  like: updown-dino
+  words: {counted_in: labelled, min_count: 2}
+  model: {whole_image: true}

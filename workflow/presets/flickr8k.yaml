@@ -64,7 +64,7 @@ masked:
   training: {epochs: 3, learning_rate: 0.001}
 
 finetune:
-  training: {epochs: 12, min_steps: 150, batch_size: 16, learning_rate: 0.003, rounds: 6, decay: 0.75}
+  training: {epochs: 12, min_steps: 120, batch_size: 16, learning_rate: 0.003, rounds: 6, decay: 0.75}
 
 scst:
   training: {epochs: 1, batch_size: 16, learning_rate: 0.0002, rounds: 3, decay: 0.7}

@@ -88,22 +88,24 @@ class CiderD:
         return np.sqrt(np.bincount(groups, weights**2)).clip(1e-30)[groups]
 
     def score(self, candidates: Sequence[Sentence], images: np.ndarray | None = None) -> np.ndarray:
-        """Each candidate against its image's references, from 0 to 10. By default candidate i
-        belongs to image i."""
+        """Each of C candidates against its image's references, from 0 to 10. By default candidate
+        i belongs to image i. With `images` (C, K), each is scored against K images."""
         images = np.arange(len(candidates)) if images is None else images
+        wanted = images.reshape(len(candidates), -1).astype(np.uint64)
         grams, lengths = self._grams(candidates)
         idf = np.full(len(grams.hash), self._unseen)
         known, places = _find(self._hashes, grams.hash)
         idf[known] = self._idf[places]
         weights = grams.repeats * idf
 
-        keys = grams.hash[known] + images.astype(np.uint64)[grams.sentence[known]] * SPREAD
-        shared, places = _find(self._keys, keys)
+        keys = grams.hash[known, None] + wanted[grams.sentence[known]] * SPREAD
+        shared, places = _find(self._keys, keys.ravel())
         spans = self._spans[places]
-        ours = known[shared].repeat(spans)
-        theirs = (self._starts[places] - spans.cumsum() + spans).repeat(spans) + np.arange(len(ours))
-        owners = grams.sentence[ours]
+        entries, columns = np.divmod(shared.repeat(spans), wanted.shape[1])
+        ours, firsts = known[entries], self._starts[places] - spans.cumsum() + spans
+        theirs, owners = firsts.repeat(spans) + np.arange(len(ours)), grams.sentence[ours]
         gap = lengths[owners] - self._lengths[self._sentences[theirs]]
         overlap = np.minimum(weights[ours], self._weights[theirs]) * self._units[theirs]
         overlap *= np.exp(-(gap**2) / (2 * SIGMA**2)) / self._norms(grams, weights)[ours]
-        return 10 * np.bincount(owners, overlap, len(candidates)) / (ORDERS * self._counts[images])
+        totals = np.bincount(owners * wanted.shape[1] + columns, overlap, wanted.size)
+        return 10 * totals.reshape(images.shape) / (ORDERS * self._counts[images])

@@ -39,6 +39,9 @@ class TwoLstms(nn.Module):
         self.first = StepLinear(2 * size, 4 * size)
         self.second = StepLinear(self.reader.size + 2 * size, 4 * size)
         self.second_bias = nn.Parameter(torch.zeros(4 * size))
+        # With torch's smaller default, the last word barely reaches the output at first.
+        nn.init.kaiming_normal_(self.from_word.weight)
+        nn.init.kaiming_normal_(self.second.weight)
 
     def remember(self, encoded: Sequence[Encoded]) -> Memory:
         if torch.is_grad_enabled():

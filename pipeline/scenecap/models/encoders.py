@@ -27,15 +27,9 @@ class Encoded:
         return cls(values, mask, masked_mean(values, mask), graph)
 
 
-def standardise(features: Tensor) -> Tensor:
-    """Detectors' features differ in scale a hundredfold; one learning rate must suit them all."""
-    return F.layer_norm(features, features.shape[-1:])
-
-
 class Embed(nn.Sequential):
     def __init__(self, inputs: int, outputs: int, dropout: float) -> None:
-        norm = nn.LayerNorm(inputs, elementwise_affine=False)
-        super().__init__(norm, Linear(inputs, outputs), nn.ReLU(), Dropout(dropout))
+        super().__init__(Linear(inputs, outputs), Dropout(dropout))
 
 
 class Encoder(nn.Module):
@@ -70,6 +64,7 @@ class SceneGraph(Encoder):
         self.nodes = Embed(sizes.nodes, self.size, options.dropout)
         self.edges = Embed(sizes.edges, self.size, options.dropout)
         self.predicates = nn.Embedding(sizes.predicates, self.size)
+        nn.init.normal_(self.predicates.weight, std=0.3)
 
     def forward(self, images: Images) -> Encoded:
         assert (graph := images.graph) is not None
@@ -97,7 +92,7 @@ class GatedGcn(Encoder):
         from torch_geometric.utils import scatter, softmax
 
         assert (graph := images.graph) is not None
-        projected = self.project(standardise(images.features)).flatten(0, 1)
+        projected = self.project(images.features).flatten(0, 1)
         outgoing, incoming, own, as_subject, as_object = projected.chunk(5, 1)
         nodes = torch.arange(len(own), device=own.device)
         starts = nodes[:: images.mask.shape[1], None, None]
@@ -131,8 +126,8 @@ class RegionBert(Encoder):
 
     def tokens(self, images: Images) -> Tensor:
         """(B, 1 + N, d), the global token first."""
-        whole = self.whole(standardise(images.whole))[:, None]
-        looks = torch.cat([whole, self.look(standardise(images.features))], 1)
+        whole = self.whole(images.whole)[:, None]
+        looks = torch.cat([whole, self.look(images.features)], 1)
         everything = images.boxes.new_tensor([0, 0, 1, 1]).expand(len(looks), 1, 4)
         places = self.place(geometry(torch.cat([everything, images.boxes], 1)))
         return self.layers(self.norm(looks + places), F.pad(images.mask, (1, 0), value=True))

@@ -57,14 +57,20 @@ class Supervised(Objective):
 class CrossEntropy(Supervised):
     """EIVRN Eq. 10, averaged over words. An example is an image with all its captions."""
 
-    label_smoothing = 0.0
+    def __init__(
+        self, speaker: Speaker, inputs: Inputs, images: Sequence[Captioned], label_smoothing: float = 0
+    ) -> None:
+        super().__init__(speaker, inputs, images)
+        self.label_smoothing = label_smoothing
+        vocabulary, length = speaker.vocabulary, speaker.max_length
+        self.sentences = [[targets(vocabulary, text, length) for text in i.captions] for i in images]
+        # Starting from the words' frequencies saves the hundreds of steps it takes to learn them.
+        words = np.concatenate([line for own in self.sentences for line in own])
+        counts = np.bincount(words, minlength=len(vocabulary)) + 0.1
+        self.model.output.bias.data.copy_(torch.from_numpy(np.log(counts / counts.sum())))
 
     def load(self, examples: np.ndarray, rng: np.random.Generator) -> tuple[Images, Captions]:
-        vocabulary, length = self.speaker.vocabulary, self.speaker.max_length
-        sentences = [
-            [targets(vocabulary, caption, length) for caption in self.images[index].captions]
-            for index in examples
-        ]
+        sentences = [self.sentences[index] for index in examples]
         return self.read(examples), Captions.of(sentences, self.device)
 
     def forward(self, batch: tuple[Images, Captions]) -> Tensor:
@@ -87,17 +93,25 @@ class Reward:
         )
 
     def __call__(self, sentences: list[list[int]], examples: np.ndarray) -> np.ndarray:
-        """S sentences for each of B examples in turn → rewards (B, S)."""
+        """S sentences for each of `examples` (B, ...) in turn → rewards (B, S, ...)."""
         spelled = [[self.words[token] for token in line] for line in sentences]
-        owners = examples.repeat(len(sentences) // len(examples))
-        return self.cider.score(spelled, owners).reshape(len(examples), -1)
+        owners = examples.repeat(len(sentences) // len(examples), 0)
+        return self.cider.score(spelled, owners).reshape(len(examples), -1, *examples.shape[1:])
 
 
 class SelfCriticalLoss(Supervised):
     """EIVRN Eq. 11 by REINFORCE, against the greedy caption's reward or the other samples' mean."""
 
-    options: SelfCritical
-    reward: Callable[[list[list[int]], np.ndarray], np.ndarray]
+    def __init__(
+        self,
+        speaker: Speaker,
+        inputs: Inputs,
+        images: Sequence[Captioned],
+        options: SelfCritical,
+        reward: Callable[[list[list[int]], np.ndarray], np.ndarray],
+    ) -> None:
+        super().__init__(speaker, inputs, images)
+        self.options, self.reward = options, reward
 
     def load(self, examples: np.ndarray, rng: np.random.Generator) -> tuple[Images, np.ndarray]:
         return self.read(examples), examples

@@ -22,7 +22,7 @@ MAX_QUEUE_VALUES = 2**27
 
 
 class Branch(nn.Module):
-    """Images → unit embeddings of the sentences that the captioner writes for them, unguided."""
+    """Standardised images → unit embeddings of the sentences that the captioner writes for them, unguided."""
 
     def __init__(self, captioner: Captioner, options: Contrast) -> None:
         super().__init__()
@@ -37,7 +37,7 @@ class Branch(nn.Module):
         """Eq. 7, 13, 14 and 17. The output layer is linear, so the mean of the logits is the
         logits of the mean state, and each step's logits need no gradient."""
         model, states = self.captioner, []
-        writer = Writer(model, model.remember(images), len(images.mask), 1)
+        writer = Writer(model, model.encode(images), len(images.mask), 1)
         for position in range(1, self.length + 1):
             states.append(self.dropout(writer.advance()[0]))
             if position < self.length:
@@ -77,6 +77,7 @@ class MomentumContrast(Objective):
 
     def similarities(self, images: Images, ids: Tensor) -> Tensor:
         """Each query with its own key, then with the queue's keys of other images: (B, 1 + K)."""
+        images = self.query.captioner.standardise(images)
         queries = self.query(augment(images, self.options))
         with torch.no_grad():
             for key, query in zip(self.key.parameters(), self.query.parameters(), strict=True):

@@ -37,6 +37,10 @@ class Inputs:
         stored = self.regions.read(rows, *REGION_KEYS)
         return Images.of(stored | (self.graphs.read(rows, *GRAPH_KEYS) if self.graphs else {}), device)
 
+    def specimen(self, rows: np.ndarray) -> Images:
+        """Up to a thousand of the rows, evenly spaced, to take statistics from."""
+        return self.images(rows[:: len(rows) // 1000 + 1], torch.device("cpu"))
+
     def write(self, speaker: Speaker, rows: Sequence[int]) -> Iterator[list[int]]:
         """Each row's caption, without its end token."""
         device = speaker.model.output.weight.device

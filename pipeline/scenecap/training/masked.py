@@ -9,7 +9,8 @@ from torch import Tensor
 
 from scenecap.kernels import Linear
 from scenecap.models.batch import Images
-from scenecap.models.encoders import RegionBert, standardise
+from scenecap.models.encoders import RegionBert
+from scenecap.models.standardise import NORM, Standardise
 from scenecap.settings import Masked
 from scenecap.training import devices
 from scenecap.training.inputs import Inputs
@@ -33,6 +34,8 @@ class MaskedRegions(Objective):
         super().__init__()
         self.model, self.options, self.inputs = model, options, inputs
         self.rows, self.size = rows, len(rows)
+        self.standardise = Standardise(inputs.sizes())
+        self.standardise.fit(inputs.specimen(rows))
         self.match = Linear(model.size, 1)
         self.rebuild = Linear(model.size, inputs.sizes().features)
 
@@ -43,7 +46,7 @@ class MaskedRegions(Objective):
         return own, other
 
     def forward(self, batch: tuple[Images, Images]) -> Tensor:
-        images, others = batch
+        images, others = map(self.standardise, batch)
         shown, losses = replace(images), []
         if self.options.mim:
             matched = torch.rand_like(images.whole[:, :1]) < 0.5
@@ -58,6 +61,7 @@ class MaskedRegions(Objective):
             loss = F.binary_cross_entropy_with_logits(logits, matched.float(), reduction="sum")
             losses.append(devices.global_mean(loss, len(logits)))
         if self.options.mrm:  # Eq. 5, per dimension so that it does not drown Eq. 4
-            errors = self.rebuild(tokens[:, 1:][chosen]) - standardise(images.features[chosen])
+            unit_variance = images.features[chosen] * images.features.shape[2] ** 0.5 / NORM
+            errors = self.rebuild(tokens[:, 1:][chosen]) - unit_variance
             losses.append(devices.global_mean(errors.square().mean(1).sum(), len(errors)))
         return torch.stack(losses).sum()

@@ -27,6 +27,7 @@ from scenecap.training.captioning import (
 from scenecap.training.contrastive import MomentumContrast
 from scenecap.training.inputs import Inputs
 from scenecap.training.masked import MaskedRegions
+from scenecap.training.neighbours import BorrowedReward, looks
 from scenecap.training.trainer import Trainer
 from scenecap.weights import read_weights
 
@@ -44,12 +45,13 @@ def _captioned(photos: Iterable[Photo], inputs: Inputs) -> list[Captioned]:
 
 
 def _new_captioner(
-    inputs: Inputs, vocabulary: Path, options: settings.Model, bert: Path | None
+    inputs: Inputs, rows: np.ndarray, vocabulary: Path, options: settings.Model, bert: Path | None
 ) -> tuple[Captioner, Vocabulary]:
     words = Vocabulary(read_record(vocabulary / "vocabulary.json")["words"])
     file = vocabulary / "vectors.safetensors"
     vectors = read_weights(file)["vectors"] if file.exists() else torch.empty(0, 0)
     model = Captioner(options, inputs.sizes(len(words), vectors.shape[1]))
+    model.standardise.fit(inputs.specimen(rows))
     if len(vectors):
         own = model.word_vectors.weight.data
         own.copy_(vectors if options.pretrained_words else own * vectors.std())
@@ -81,8 +83,9 @@ def pretrain(
 ) -> None:
     torch.manual_seed(seed)
     inputs = Inputs(regions, graphs)
-    captioner, _ = _new_captioner(inputs, vocabulary, model, bert)
-    objective = MomentumContrast(captioner, options, inputs, _training_rows(corpus, inputs))
+    rows = _training_rows(corpus, inputs)
+    captioner, _ = _new_captioner(inputs, rows, vocabulary, model, bert)
+    objective = MomentumContrast(captioner, options, inputs, rows)
     Trainer(objective, options.training, seed).fit(out)
 
 
@@ -134,12 +137,12 @@ def finetune(
 ) -> None:
     torch.manual_seed(seed)
     inputs, photos = Inputs(regions, graphs), read_corpus(corpus)
-    captioner, words = _new_captioner(inputs, vocabulary, model, bert)
+    captioner, words = _new_captioner(inputs, _training_rows(corpus, inputs), vocabulary, model, bert)
     if pretrained:
         captioner.load_state_dict(read_weights(pretrained / "weights.safetensors"))
     speaker = Speaker(captioner, words, max_length, inputs.source, decoding.beam_size)
-    objective = CrossEntropy(speaker, inputs, _labelled(photos, inputs, percent, seed))
-    objective.label_smoothing = options.label_smoothing
+    images = _labelled(photos, inputs, percent, seed)
+    objective = CrossEntropy(speaker, inputs, images, options.label_smoothing)
     _fit_and_decode(out, objective, options.training, photos, decoding, seed)
 
 
@@ -157,6 +160,11 @@ def self_critical(
     inputs, photos = Inputs(regions, graphs), read_corpus(corpus)
     speaker = replace(Speaker.load(start, inputs.source), beam_size=decoding.beam_size)
     images = _labelled(photos, inputs, percent, seed)
-    objective = SelfCriticalLoss(speaker, inputs, images)
-    objective.options, objective.reward = options, Reward(speaker.vocabulary.words, images)
+    reward: Reward | BorrowedReward = Reward(speaker.vocabulary.words, images)
+    if options.neighbours:
+        known = [image.row for image in images]
+        others = np.setdiff1d(_training_rows(corpus, inputs), known).tolist()
+        reward = BorrowedReward(reward, looks(inputs, known + others), len(known), options.neighbours)
+        images += [Captioned(row, ()) for row in others]
+    objective = SelfCriticalLoss(speaker, inputs, images, options, reward)
     _fit_and_decode(out, objective, options.training, photos, decoding, seed)
