@@ -1,7 +1,5 @@
-"""scenecap: photographs and few captions to a trained captioner and result tables.
-
-The settings are in config.yaml, or in a preset given with --configfile.
-"""
+# scenecap: photographs and few captions to a trained captioner and result tables.
+# The settings are in config.yaml, or in a preset given with --configfile.
 
 
 include: "workflow/main.smk"

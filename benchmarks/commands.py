@@ -1,6 +1,6 @@
 """The time of each command that users type, in a new study of the default data.
 
-    python -m benchmarks.commands [--all] [--keep FOLDER]
+python -m benchmarks.commands [--all] [--keep FOLDER]
 """
 
 import argparse
@@ -49,7 +49,14 @@ def main() -> None:
     model = "results/runs/sgcl/labels-30/seed-0/model"
     scenes = sorted(study.glob("results/store/generate/*/images/*"))
     for count in (1, 1000):
-        clock(f"scenecap caption, {count} scene(s)", study, "scenecap", "caption", model, *scenes[:count])
+        clock(
+            f"scenecap caption, {count} scene(s)",
+            study,
+            "scenecap",
+            "caption",
+            model,
+            *scenes[:count],
+        )
     for name in ("fakecap", "karpathy-test") if DATA.is_dir() else ():
         files = [DATA / "metrics" / f"{name}.{part}.json" for part in ("results", "references")]
         clock(f"scenecap score, {name}", study, "scenecap", "score", *files)

@@ -103,7 +103,9 @@ def measure(row: Row, load: Workload, options: argparse.Namespace, rate: float) 
     result: dict[str, Any] = {"name": row.name, "ratio": None, "target": row.target}
     for side in ("ours", "theirs"):
         result[f"{side}_s"] = median(times[side][1:]) if side in pools else None
-        result[f"{side}_mb"] = pools[side].submit(peak_megabytes).result() if side in pools else None
+        result[f"{side}_mb"] = (
+            pools[side].submit(peak_megabytes).result() if side in pools else None
+        )
     result["ratio"] = result["theirs_s"] and result["theirs_s"] / result["ours_s"]
     counted = row.name != "extraction" and pools["ours"].submit(operations).result()
     result["floor_s"] = counted / rate if counted else None
@@ -114,7 +116,9 @@ def measure(row: Row, load: Workload, options: argparse.Namespace, rate: float) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peer", type=Path, help="a checkout of ruotianluo/ImageCaptioning.pytorch")
+    parser.add_argument(
+        "--peer", type=Path, help="a checkout of ruotianluo/ImageCaptioning.pytorch"
+    )
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--only", default="", help="a regular expression for the rows' names")
     parser.add_argument("--batch", type=int, default=10)
@@ -134,10 +138,14 @@ def main() -> None:
         rows = [row for row in rows if row.needs != "data"]
 
     with tempfile.TemporaryDirectory() as folder:
-        load = Workload(Path(folder), data, options.peer, options.batch, options.regions, options.words)
+        load = Workload(
+            Path(folder), data, options.peer, options.batch, options.regions, options.words
+        )
         made.write_stores(load.folder, load.batch, load.sizes, load.regions, edges=64)
         if any(row.name == "store_batches" for row in rows):
-            made.write_stores(load.folder / "large", STORED_IMAGES, load.sizes, load.regions, edges=0)
+            made.write_stores(
+                load.folder / "large", STORED_IMAGES, load.sizes, load.regions, edges=0
+            )
         if any(row.name == "extraction" for row in rows):
             torch.save(made.detector_weights(ZOO), load.folder / "detector.pth")
         results, rate = [], peak_rate()
@@ -146,7 +154,9 @@ def main() -> None:
             if not options.json:
                 if len(results) == 1:
                     print(f"{'name':18}" + "".join(f"{key:>11}" for key in [*result][1:]))
-                cells = ("" if value is None else f"{value:.4g}" for value in [*result.values()][1:])
+                cells = (
+                    "" if value is None else f"{value:.4g}" for value in [*result.values()][1:]
+                )
                 print(f"{row.name:18}" + "".join(f"{cell:>11}" for cell in cells), flush=True)
     if options.json:
         print(json.dumps(results, indent=1))

@@ -82,7 +82,10 @@ def cider(load: Workload, prepared: bool) -> Work:
 
 
 def store_batches(load: Workload) -> Work:
-    features, rng = Store(load.folder / "large" / "regions").columns["features"], np.random.default_rng(0)
+    features, rng = (
+        Store(load.folder / "large" / "regions").columns["features"],
+        np.random.default_rng(0),
+    )
     return lambda: [features[rng.permutation(STORED_IMAGES)[:64]].shape for _ in range(8)]
 
 

@@ -1,6 +1,6 @@
 """Training's memory and time per image on generated stores of 36×2048 regions.
 
-    python -m benchmarks.scale 12000 123287      # the second needs 19 GB under TMPDIR
+python -m benchmarks.scale 12000 123287      # the second needs 19 GB under TMPDIR
 """
 
 import multiprocessing
@@ -33,7 +33,9 @@ def generate(folder: Path, count: int) -> None:
     rows = [made.scene(rng, load.sizes, 36, 0)[0] for _ in range(store.BLOCK)]
     rows = [row | {"features": row["features"].astype("f2")} for row in rows]
     layout = made.layouts(load.sizes, 36, 0)[0]
-    store.fill(folder / "regions", names, layout, lambda block: rows[: len(block)], source="made-up")
+    store.fill(
+        folder / "regions", names, layout, lambda block: rows[: len(block)], source="made-up"
+    )
     store.seal(folder / "regions")
     captions = [image.captions for image in load.captioned()]
     columns = {

@@ -74,14 +74,17 @@ def cross_entropy(load: Workload, name: str) -> Work:
     labels, criterion = padded(load).to(DEVICE), LanguageModelCriterion()
     counted = (labels[..., :-1] > 0).float().index_fill(2, labels.new_zeros(1), 1)
     return steps(
-        model, lambda: criterion(model(mean, features, labels[..., :-1], mask), labels[..., 1:], counted)
+        model,
+        lambda: criterion(model(mean, features, labels[..., :-1], mask), labels[..., 1:], counted),
     )
 
 
 def beam(load: Workload, name: str) -> Work:
     model, _, images = peer(load, name)
     model.eval()
-    return torch.no_grad()(lambda: model(*images, opt={"beam_size": 3, "sample_n": 1}, mode="sample"))
+    return torch.no_grad()(
+        lambda: model(*images, opt={"beam_size": 3, "sample_n": 1}, mode="sample")
+    )
 
 
 def self_critical(load: Workload, name: str) -> Work:
@@ -110,7 +113,9 @@ def self_critical(load: Workload, name: str) -> Work:
 def literal_cross_entropy(load: Workload) -> Work:
     own, inputs = ours.speaker(load, "sgcl", MAX_WORDS + 1)
     images = inputs.images(range(load.batch), DEVICE)
-    lines = [[targets(own.vocabulary, c, own.max_length) for c in i.captions] for i in load.captioned()]
+    lines = [
+        [targets(own.vocabulary, c, own.max_length) for c in i.captions] for i in load.captioned()
+    ]
     return steps(own.model, lambda: reference.sgcl_cross_entropy(own.model, images, lines))
 
 
@@ -128,7 +133,9 @@ def cider(load: Workload) -> Work:
 
 
 def store_batches(load: Workload) -> Work:
-    features = zarr.open_array(load.folder / "large" / "regions" / "data.zarr" / "features", mode="r")
+    features = zarr.open_array(
+        load.folder / "large" / "regions" / "data.zarr" / "features", mode="r"
+    )
     rng = np.random.default_rng(0)
     return lambda: [features.oindex[rng.permutation(STORED_IMAGES)[:64]].shape for _ in range(8)]
 

@@ -38,7 +38,9 @@ class Workload:
         rng = np.random.default_rng(0)
         lengths = (7 + rng.geometric(1 / 3.6, (self.batch, COPIES))).clip(max=MAX_WORDS)
         ranks = self.words - len(SPECIAL)
-        return [[(len(SPECIAL) + rng.zipf(1.3, n) % ranks).tolist() for n in own] for own in lengths]
+        return [
+            [(len(SPECIAL) + rng.zipf(1.3, n) % ranks).tolist() for n in own] for own in lengths
+        ]
 
     def captioned(self) -> list[Captioned]:
         spell = self.vocabulary.decode

@@ -20,10 +20,18 @@ PARTS = {
     "whole-image": {"whole_image": True},
     "sgcl": {"encoders": ("regions", "graph"), "reader": "graph"},
     "shuffled": {"encoders": ("regions", "graph"), "reader": "graph", "shuffle_edges": True},
-    "transformer": {"encoders": ("transformer",), "decoder": "transformer", "attention": "multihead"},
+    "transformer": {
+        "encoders": ("transformer",),
+        "decoder": "transformer",
+        "attention": "multihead",
+    },
     "eivrn-lstm": {"encoders": ("gcn", "bert"), "reader": "mixture"},
     "eivrn-added": {"encoders": ("gcn", "bert"), "reader": "added"},
-    "eivrn-transformer": {"encoders": ("gcn", "bert"), "reader": "mixture", "decoder": "transformer"},
+    "eivrn-transformer": {
+        "encoders": ("gcn", "bert"),
+        "reader": "mixture",
+        "decoder": "transformer",
+    },
 }
 
 
@@ -79,7 +87,9 @@ def write_stores(folder, count, sizes=SIZES, regions=(2, 6), edges=5):
     """Sealed stores of images named 0.jpg onwards. Returns the regions' and the graphs' folders."""
     names = [f"{row}.jpg" for row in range(count)]
     folders = [folder / "regions", folder / "graphs"][: 2 if edges else 1]
-    for side, (out, layout) in enumerate(zip(folders, layouts(sizes, regions[1], edges), strict=False)):
+    for side, (out, layout) in enumerate(
+        zip(folders, layouts(sizes, regions[1], edges), strict=False)
+    ):
 
         def compute(block, side=side):
             for rng in map(np.random.default_rng, block):
@@ -94,7 +104,10 @@ def write_stores(folder, count, sizes=SIZES, regions=(2, 6), edges=5):
 def sentences(count, copies, words=SIZES.words):
     rng = np.random.default_rng(1)
     return [
-        [[*rng.integers(len(SPECIAL), words, rng.integers(1, 7)).tolist(), END] for _ in range(copies)]
+        [
+            [*rng.integers(len(SPECIAL), words, rng.integers(1, 7)).tolist(), END]
+            for _ in range(copies)
+        ]
         for _ in range(count)
     ]
 

@@ -31,7 +31,9 @@ def lstm(x, hidden, cell, input_weight, hidden_weight, bias):
 
 def attend(layer, values, mask, query):
     """Up-Down's attention: values (B, N, d), query (B, q) → (B, d)."""
-    scores = linear(layer.score, (linear(layer.key, values) + linear(layer.query, query)[:, None]).tanh())
+    scores = linear(
+        layer.score, (linear(layer.key, values) + linear(layer.query, query)[:, None]).tanh()
+    )
     return (scores.masked_fill(~mask[..., None], -torch.inf).softmax(1) * values).sum(1)
 
 
@@ -58,7 +60,11 @@ def sgcl_logits(model, images, length, words=None, copies=1, dropout=None):
 
     `images` are standardised.
     """
-    decoder, reader, (region_encoder, graph_encoder) = model.decoder, model.decoder.reader, model.encoders
+    decoder, reader, (region_encoder, graph_encoder) = (
+        model.decoder,
+        model.decoder.reader,
+        model.encoders,
+    )
     dropout = model.dropout.p if dropout is None else dropout
 
     def repeat(x):
@@ -75,14 +81,18 @@ def sgcl_logits(model, images, length, words=None, copies=1, dropout=None):
     h1 = c1 = h2 = c2 = regions.new_zeros(len(regions), decoder.size)
     word, logits = torch.full((len(regions),), START), []
     for t in range(length):
-        w = F.dropout(linear(model.word_map, model.word_vectors(word)), model.dropout.p, model.training)
+        w = F.dropout(
+            linear(model.word_map, model.word_vectors(word)), model.dropout.p, model.training
+        )
         seen = torch.cat([h2, w, mean(regions, mask), mean(nodes, graph.node_mask)], 1)
         h1, c1 = lstm(seen, h1, c1, first, from_h1, decoder.from_image.bias)  # Eq. 8
         x = attend(reader.regions, regions, mask, h1)  # Eq. 9
         context = torch.cat([h1, x], 1)
         g = conditional_gat(reader, nodes, relations, graph, context)  # Eq. 10
         attended = attend(reader.nodes, g, graph.node_mask, context)  # Eq. 11
-        h2, c2 = lstm(torch.cat([h1, x, attended], 1), h2, c2, *second, decoder.second_bias)  # Eq. 12
+        h2, c2 = lstm(
+            torch.cat([h1, x, attended], 1), h2, c2, *second, decoder.second_bias
+        )  # Eq. 12
         logits.append(linear(model.output, F.dropout(h2, dropout, model.training)))  # Eq. 13
         word = logits[-1].argmax(1) if words is None else words[:, t]
     return torch.stack(logits, 1)
@@ -110,7 +120,9 @@ def info_nce(objective, images, ids):
     options, images = objective.options, objective.model.standardise(images)
     queries = sgcl_embedding(objective.query, augment(images, options))
     with torch.no_grad():
-        for key, query in zip(objective.key.parameters(), objective.query.parameters(), strict=True):
+        for key, query in zip(
+            objective.key.parameters(), objective.query.parameters(), strict=True
+        ):
             key.copy_(options.momentum * key + (1 - options.momentum) * query)
         keys = sgcl_embedding(objective.key, augment(images, options))
         objective.queue = torch.cat([keys, objective.queue[: -len(keys)]])
@@ -129,7 +141,9 @@ def gated_gcn(encoder, features, edges):
         neighbours = [(own, i, 0, i, i)]
         neighbours += [(outgoing, o, label, s, o) for s, o, label in edges if s == i]
         neighbours += [(incoming, s, label, s, o) for s, o, label in edges if o == i]
-        scores = [encoder.gate.weight[0] @ (w_a @ v[s] + w_b @ v[o]).tanh() for *_, s, o in neighbours]
+        scores = [
+            encoder.gate.weight[0] @ (w_a @ v[s] + w_b @ v[o]).tanh() for *_, s, o in neighbours
+        ]
         terms = [w @ v[j] + encoder.labels.weight[label] for w, j, label, _, _ in neighbours]
         result.append((torch.stack(scores).softmax(0) @ torch.stack(terms)).relu())
     return torch.stack(result)

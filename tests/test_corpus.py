@@ -40,7 +40,8 @@ FORMS = {
     "wide.csv": table([("photo", "caption 1", "caption 2"), *((n, *t) for n, t in TRUTH.items())]),
     "headless.csv": table(PAIRS),
     "broken-lines.csv": CSV.replace("a dog", "a\r\ndog").replace("he runs", "he\rruns"),
-    "typed.tsv": "image\tcaption\n" + "".join(f"{n}\t{t}\n" for n, t in PAIRS).replace("a dog", "a\rdog"),
+    "typed.tsv": "image\tcaption\n"
+    + "".join(f"{n}\t{t}\n" for n, t in PAIRS).replace("a dog", "a\rdog"),
     "tokens.txt": "".join(f"{n}#{i}\t{t}\r\n" for i, (n, t) in enumerate(PAIRS)),
     "metadata.jsonl": "".join(json.dumps({"file_name": n, "text": t}) + "\n\n" for n, t in PAIRS),
     "lists.jsonl": "\n".join(json.dumps({"image": n, "captions": t}) for n, t in TRUTH.items()),
@@ -52,7 +53,11 @@ FORMS = {
         }
     ),
     "karpathy.json": json.dumps(
-        {"images": [{"filename": n, "sentences": [{"raw": x} for x in t]} for n, t in TRUTH.items()]}
+        {
+            "images": [
+                {"filename": n, "sentences": [{"raw": x} for x in t]} for n, t in TRUTH.items()
+            ]
+        }
     ),
 }
 
@@ -68,7 +73,9 @@ def test_every_saved_form_gives_one_result(name, tmp_path):
 
 
 def test_an_unquoted_comma_stays_in_its_caption(tmp_path):
-    assert read(tmp_path, "c.csv", "image,caption\na.jpg,a dog, a cat\n") == {"a.jpg": ["a dog, a cat"]}
+    assert read(tmp_path, "c.csv", "image,caption\na.jpg,a dog, a cat\n") == {
+        "a.jpg": ["a dog, a cat"]
+    }
 
 
 @pytest.mark.parametrize(
@@ -104,7 +111,9 @@ def test_names_match_however_they_are_spelled_but_never_another_photograph():
 
 def add_photos(folder, numbers, captioned=True):
     for number in numbers:
-        Image.fromarray(np.random.default_rng(number).integers(0, 255, (24, 24), "u1")).save(folder / f"{number}.png")
+        Image.fromarray(np.random.default_rng(number).integers(0, 255, (24, 24), "u1")).save(
+            folder / f"{number}.png"
+        )
         if captioned:
             (folder / f"{number}.txt").write_text(f"photograph {number}\n\nanother line")
 
@@ -137,9 +146,17 @@ def test_losing_too_many_photographs_stops_the_work():
 
 def test_flickr8k_loads_with_its_quirks(data):
     folder = data / "flickr8k"
-    lists = {s: folder / f"Flickr_8k.{n}Images.txt" for s, n in [("train",) * 2, ("val", "dev"), ("test",) * 2]}
+    lists = {
+        s: folder / f"Flickr_8k.{n}Images.txt"
+        for s, n in [("train",) * 2, ("val", "dev"), ("test",) * 2]
+    }
     photos, lost = assemble([folder / "Flickr8k.token.txt"], [folder / "images"], lists)
-    assert Counter(p.split for p in photos) == {"train": 6000, "val": 1000, "test": 1000, "unused": 91}
+    assert Counter(p.split for p in photos) == {
+        "train": 6000,
+        "val": 1000,
+        "test": 1000,
+        "unused": 91,
+    }
     assert {len(p.captions) for p in photos} == {5} and "2258277193_586949ec62.jpg.1" in lost[0]
     kaggle = read_captions(folder / "captions-kaggle-first-200-images.csv")
     assert [(e.image, e.captions) for e in kaggle] == [(p.name, p.captions) for p in photos[:200]]
@@ -147,7 +164,9 @@ def test_flickr8k_loads_with_its_quirks(data):
 
 def test_real_coco_and_karpathy_files_load(data):
     coco, sample = data / "coco-tiny", data / "karpathy-sample"
-    photos, lost = assemble([coco / "annotations/captions_train2017.json"], [coco / "train2017"], {})
+    photos, lost = assemble(
+        [coco / "annotations/captions_train2017.json"], [coco / "train2017"], {}
+    )
     assert not lost and len(photos) == 50 and all(len(p.captions) >= 5 for p in photos)
     photos, lost = assemble([sample / "dataset_coco_testing.json"], [sample], {})
     known = {photo.id: photo for photo in photos}
@@ -162,7 +181,9 @@ def test_smaller_label_subsets_lie_within_larger_ones():
     assert labelled(photos[::-1], 5, 0) == five != labelled(photos, 5, 1)
 
 
-@pytest.mark.parametrize("text", ["a dog's t-shirt", "ein größeres café", "कुत्ता दौड़ता है", "犬が走る"])
+@pytest.mark.parametrize(
+    "text", ["a dog's t-shirt", "ein größeres café", "कुत्ता दौड़ता है", "犬が走る"]
+)
 def test_words_keep_every_letter(text):
     vocabulary = Vocabulary.count([text], 1)
     assert vocabulary.decode(vocabulary.encode(text.upper().replace("SS", "ß") + "!")) == text
@@ -173,4 +194,6 @@ def test_real_glove_rows_are_found(data):
     path = data / "glove" / "glove.6B.50d.subset.txt"
     word, *numbers = path.read_text().splitlines()[100].split()
     vectors = read_glove(path, ["not-a-word", word])
-    assert vectors[1] == pytest.approx(np.array(numbers, float), abs=1e-6) and vectors[0].std() > 0.2
+    assert (
+        vectors[1] == pytest.approx(np.array(numbers, float), abs=1e-6) and vectors[0].std() > 0.2
+    )

@@ -44,7 +44,9 @@ def test_fast_decoder_matches_the_equations_in_outputs_and_gradients(each_kernel
     logits = model(model.remember(images), captions)
     words = torch.zeros(12, len(captions.counts), dtype=torch.long)
     words[captions.slots, captions.positions] = captions.targets
-    literal = reference.sgcl_logits(model, model.standardise(images), words.shape[1], words, copies=3)
+    literal = reference.sgcl_logits(
+        model, model.standardise(images), words.shape[1], words, copies=3
+    )
     assert_close(logits, literal[captions.slots, captions.positions], atol=1e-4, rtol=1e-4)
     fast = gradients(model, F.cross_entropy(logits, captions.targets))
     assert fast.keys() == dict(model.named_parameters()).keys()
@@ -88,12 +90,16 @@ def test_gated_gcn_matches_its_equations():
     edges = torch.cat([graph.ends, graph.predicates[..., None]], -1)
     literal = torch.cat(
         [
-            reference.gated_gcn(encoder, images.features[i, mask], edges[i, graph.edge_mask[i]].tolist())
+            reference.gated_gcn(
+                encoder, images.features[i, mask], edges[i, graph.edge_mask[i]].tolist()
+            )
             for i, mask in enumerate(images.mask)
         ]
     )
     assert_close(fast, literal)
-    assert_close(gradients(encoder, fast.sum()), gradients(encoder, literal.sum()), atol=1e-4, rtol=1e-4)
+    assert_close(
+        gradients(encoder, fast.sum()), gradients(encoder, literal.sum()), atol=1e-4, rtol=1e-4
+    )
 
 
 def test_dynamic_mixture_attention_matches_its_equations():
@@ -101,7 +107,10 @@ def test_dynamic_mixture_attention_matches_its_equations():
     explicit, implicit = (encoder(images) for encoder in model.encoders)
     reader = model.decoder.reader
     fast, _ = reader(reader.remember(explicit, implicit), Rows(4, 1), hidden)
-    assert_close(fast, reference.dynamic_mixture(reader, explicit.values, implicit.values, images.mask, hidden))
+    assert_close(
+        fast,
+        reference.dynamic_mixture(reader, explicit.values, implicit.values, images.mask, hidden),
+    )
 
 
 @every_model
@@ -112,7 +121,12 @@ def test_cached_steps_match_whole_captions(name, each_kernel):
     whole, writer = model(memory, captions), Writer(model, memory, 4, 2)
     for position in range(len(captions.counts)):
         here = captions.positions == position
-        assert_close(model.logits(writer.advance()[0])[captions.slots[here]], whole[here], atol=1e-4, rtol=1e-4)
+        assert_close(
+            model.logits(writer.advance()[0])[captions.slots[here]],
+            whole[here],
+            atol=1e-4,
+            rtol=1e-4,
+        )
         writer.words = writer.words.index_put([captions.slots[here]], captions.targets[here])
 
 
@@ -154,10 +168,14 @@ def test_a_wide_beam_finds_what_exhaustive_search_finds(name, seed):
     model = sharpen(made.captioner(name, replace(made.SIZES, words=6), seed), 4)
     model.output.bias[END] -= seed
     memory, words = model.remember(made.images()), range(len(SPECIAL), 6)
-    lines = [[*line, END] for length in (1, 2, 3) for line in itertools.product(words, repeat=length)]
+    lines = [
+        [*line, END] for length in (1, 2, 3) for line in itertools.product(words, repeat=length)
+    ]
     lines += map(list, itertools.product(words, repeat=4))
     captions = Captions.of([lines] * 4, CPU)
-    losses = F.cross_entropy(forbid(model(memory, captions), captions.counts[0]), captions.targets, reduction="none")
+    losses = F.cross_entropy(
+        forbid(model(memory, captions), captions.counts[0]), captions.targets, reduction="none"
+    )
     totals = torch.zeros(4 * len(lines)).index_add(0, captions.slots, losses).view(4, -1)
     assert beam_search(model, memory, 4, 4, width=200) == [lines[i] for i in totals.argmin(1)]
 
@@ -170,7 +188,9 @@ def test_samples_follow_the_model_and_greedy_is_a_beam_of_one():
     assert [greedy] == beam_search(model, memory, 1, 6, 1)
     assert not {START, UNKNOWN} & {token for line in drawn for token in line}
     shares = np.bincount([line[0] for line in drawn], minlength=made.SIZES.words) / 4000
-    assert shares == pytest.approx(Writer(model, memory, 1, 1).logits(True).softmax(1)[0].numpy(), abs=0.025)
+    assert shares == pytest.approx(
+        Writer(model, memory, 1, 1).logits(True).softmax(1)[0].numpy(), abs=0.025
+    )
 
 
 @pytest.mark.parametrize("width", [1536, 2001, 9487])

@@ -39,8 +39,14 @@ FILES = {
     "grey.jpg": (picture().convert("L").save, (76, 76, 76)),
     "palette.png": (picture().quantize(4).save, RED),
     "cmyk.jpg": (picture().convert("CMYK").save, RED),
-    "deep.png": (Image.fromarray(np.asarray(picture().convert("L")).astype("u2") * 257).save, (76, 76, 76)),
-    "deep.tiff": (Image.fromarray(np.asarray(picture().convert("L")).astype("u2") * 257).save, (76, 76, 76)),
+    "deep.png": (
+        Image.fromarray(np.asarray(picture().convert("L")).astype("u2") * 257).save,
+        (76, 76, 76),
+    ),
+    "deep.tiff": (
+        Image.fromarray(np.asarray(picture().convert("L")).astype("u2") * 257).save,
+        (76, 76, 76),
+    ),
     "clear.png": (clear, (255, 255, 255)),
     "turned.jpg": (turned, RED),
     "turned.heic": (turned, RED),

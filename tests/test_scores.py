@@ -25,9 +25,23 @@ RIGHT = {
 @pytest.mark.parametrize("name", RIGHT)
 def test_published_results_get_their_published_scores(name, data):
     files = [data / "metrics" / f"{name}.{part}.json" for part in ("results", "references")]
-    hostile = os.environ | {"JAVA_TOOL_OPTIONS": "-Duser.language=de -Duser.country=DE", "LC_ALL": "C"}
-    scores = json.loads(subprocess.check_output(["scenecap", "score", *files, "--json"], env=hostile))
-    assert list(scores) == ["bleu1", "bleu2", "bleu3", "bleu4", "cider", "meteor", "rouge_l", "spice"]
+    hostile = os.environ | {
+        "JAVA_TOOL_OPTIONS": "-Duser.language=de -Duser.country=DE",
+        "LC_ALL": "C",
+    }
+    scores = json.loads(
+        subprocess.check_output(["scenecap", "score", *files, "--json"], env=hostile)
+    )
+    assert list(scores) == [
+        "bleu1",
+        "bleu2",
+        "bleu3",
+        "bleu4",
+        "cider",
+        "meteor",
+        "rouge_l",
+        "spice",
+    ]
     assert list(scores.values()) == pytest.approx(RIGHT[name], abs=1e-4)
 
 
@@ -46,17 +60,37 @@ def test_our_cider_equals_pycocoevalcaps(seed):
     )
     cider = CiderD(references)
     assert cider.score(candidates) == pytest.approx(expected, abs=1e-9)
-    assert cider.score(candidates, np.tile(np.arange(30), (30, 1))).diagonal() == pytest.approx(expected)
+    assert cider.score(candidates, np.tile(np.arange(30), (30, 1))).diagonal() == pytest.approx(
+        expected
+    )
 
 
 def test_awkward_captions_stay_on_their_images_and_keep_their_letters():
-    texts = ["a dog\rruns", "a cat\nsits ||| down", 'a "café", naïve', "собака бежит", "犬が走る", "x\u2028y\x85z"]
+    texts = [
+        "a dog\rruns",
+        "a cat\nsits ||| down",
+        'a "café", naïve',
+        "собака бежит",
+        "犬が走る",
+        "x\u2028y\x85z",
+    ]
     tokens = java.ptb_tokenize([*texts, "", "..."])
     assert [*tokens.values()] == [
-        *("a dog runs", "a cat sits down", "a café naïve", "собака бежит", "犬 が 走 る", "x y z", "", "")
+        *(
+            "a dog runs",
+            "a cat sits down",
+            "a café naïve",
+            "собака бежит",
+            "犬 が 走 る",
+            "x y z",
+            "",
+            "",
+        )
     ]
     same = dict(enumerate(texts))
-    perfect, silent = score_systems([same, dict.fromkeys(same, "")], {k: [v, "!"] for k, v in same.items()})
+    perfect, silent = score_systems(
+        [same, dict.fromkeys(same, "")], {k: [v, "!"] for k, v in same.items()}
+    )
     assert perfect.metrics["bleu1"] == perfect.metrics["meteor"] == pytest.approx(100)
     assert silent.metrics["meteor"] == silent.metrics["cider"] == 0
 
@@ -73,7 +107,9 @@ def test_awkward_captions_stay_on_their_images_and_keep_their_letters():
 def test_faulty_results_are_explained(ids, subset, message, tmp_path):
     results, references = tmp_path / "results.json", tmp_path / "references.json"
     results.write_text(json.dumps([{"image_id": i, "caption": "a dog"} for i in ids]))
-    references.write_text(json.dumps({"annotations": [{"image_id": i, "caption": "a"} for i in (1, 2, 3)]}))
+    references.write_text(
+        json.dumps({"annotations": [{"image_id": i, "caption": "a"} for i in (1, 2, 3)]})
+    )
     with pytest.raises(InputError, match=message):
         score_files(results, references, subset=subset)
 
@@ -94,13 +130,27 @@ def test_intervals_are_paired_and_cover_the_truth():
 
 
 def test_seeds_that_disagree_widen_the_interval():
-    mean, low, high = paired_interval(np.array([[4.0], [-2], [1]]).repeat(500, 1), np.zeros((1, 500)))
+    mean, low, high = paired_interval(
+        np.array([[4.0], [-2], [1]]).repeat(500, 1), np.zeros((1, 500))
+    )
     assert mean == pytest.approx(1) and low < 0 < high
 
 
 def test_users_text_stays_text_in_every_table_format(tmp_path):
-    row = {"dataset": "=cmd|<b>", "variant": r"a_b & \input{x}|", "cider": -1.234, "spice": None, "test_images": 2}
+    row = {
+        "dataset": "=cmd|<b>",
+        "variant": r"a_b & \input{x}|",
+        "cider": -1.234,
+        "spice": None,
+        "test_images": 2,
+    }
     write_table(tmp_path / "t.csv", [row], "50% $")
-    assert [*read_table(tmp_path / "t.csv")[0].values()] == ["'=cmd|<b>", row["variant"], "-1.23", "", "2"]
+    assert [*read_table(tmp_path / "t.csv")[0].values()] == [
+        "'=cmd|<b>",
+        row["variant"],
+        "-1.23",
+        "",
+        "2",
+    ]
     assert r"a\_b \& \textbackslash{}input\{x\}" in (tmp_path / "t.tex").read_text()
     assert r"\|\<b\>" in (tmp_path / "t.md").read_text()

@@ -30,7 +30,9 @@ from tests.test_models import gradients, sharpen
 
 COUNT = 24
 WORDS = Vocabulary([*SPECIAL, *(f"w{index}" for index in range(3, made.SIZES.words))])
-CAPTIONED = [Captioned(r, list(map(WORDS.decode, own))) for r, own in enumerate(made.sentences(COUNT, 2))]
+CAPTIONED = [
+    Captioned(r, list(map(WORDS.decode, own))) for r, own in enumerate(made.sentences(COUNT, 2))
+]
 CONTRAST = settings.Contrast(projection=8, length=4, queue=16)
 NO_NOISE = dict.fromkeys(("drop_nodes", "drop_edges", "mask_attributes", "mask_objects"), False)
 NO_NOISE["dropout"] = 0
@@ -47,7 +49,9 @@ def objective(kind, stores, noisy=True):
     model = made.captioner("eivrn-lstm" if kind == "masked" else "sgcl", dropout=0.2 * noisy)
     speaker = Speaker(model, WORDS, 8, inputs.source)
     if kind == "contrast":
-        return MomentumContrast(model, CONTRAST if noisy else replace(CONTRAST, **NO_NOISE), inputs, rows)
+        return MomentumContrast(
+            model, CONTRAST if noisy else replace(CONTRAST, **NO_NOISE), inputs, rows
+        )
     if kind == "masked":
         return MaskedRegions(model.encoders[1], settings.Masked(), inputs, rows)
     if kind == "cross-entropy":
@@ -60,12 +64,17 @@ def objective(kind, stores, noisy=True):
 def test_contrast_matches_its_equations_in_loss_and_gradients(stores, projector):
     def run(loss):
         options = replace(CONTRAST, dropout=0, projector=projector)
-        own = MomentumContrast(sharpen(made.captioner("sgcl")), options, Inputs(*stores), np.arange(COUNT))
+        own = MomentumContrast(
+            sharpen(made.captioner("sgcl")), options, Inputs(*stores), np.arange(COUNT)
+        )
         loss(own, own.load(np.arange(5), None))  # so that the queue holds earlier keys
         value = loss(own, own.load(np.arange(3, 9), None))
         return value, gradients(own, value)
 
-    fast, literal = run(MomentumContrast.forward), run(lambda own, batch: reference.info_nce(own, *batch))
+    fast, literal = (
+        run(MomentumContrast.forward),
+        run(lambda own, batch: reference.info_nce(own, *batch)),
+    )
     assert_close(fast, literal, atol=1e-3, rtol=1e-3)
     assert "query.captioner.word_vectors.weight" not in fast[1]
 
@@ -108,10 +117,10 @@ def test_augmentations_keep_their_rates_and_never_empty_an_image():
         return pytest.approx(kept[full].float().mean().item(), abs=0.02)
 
     nodes = augment(images, replace(off, drop_nodes=True)).graph
-    assert (0.85, 0.85**2) == (share(nodes.node_mask), share(nodes.edge_mask))
+    assert (share(nodes.node_mask), share(nodes.edge_mask)) == (0.85, 0.85**2)
     assert share(augment(images, replace(off, drop_edges=True)).graph.edge_mask) == 0.85
     masked = augment(images, replace(off, mask_attributes=True)).graph
-    assert (0.8, 0.8) == (share(masked.nodes.any(2)), share(masked.edges.any(2)))
+    assert (share(masked.nodes.any(2)), share(masked.edges.any(2))) == (0.8, 0.8)
     features = augment(images, replace(off, mask_objects=True)).features
     assert share(features.any(2)) == 0.8
     assert nodes.node_mask.any(1).all() and features.any(2).any(1).all()
@@ -124,7 +133,9 @@ def test_masked_region_modeling_follows_80_10_10():
     assert chosen.float().mean() == pytest.approx(0.1, abs=0.005)
     assert not chosen[-1, 1:].any() and torch.equal(features[~chosen], images.features[~chosen])
     fates = (features == 0).all(2), (features == -1).all(2), (features == images.features).all(2)
-    assert [fate[chosen].float().mean() for fate in fates] == pytest.approx([0.8, 0.1, 0.1], abs=0.02)
+    assert [fate[chosen].float().mean() for fate in fates] == pytest.approx(
+        [0.8, 0.1, 0.1], abs=0.02
+    )
 
 
 @pytest.mark.parametrize("kind", ["contrast", "masked", "cross-entropy", "greedy"])
@@ -143,13 +154,20 @@ def test_resumed_training_equals_unbroken_training(kind, stores, tmp_path, monke
     resumed.fit(tmp_path / "resumed")
     assert len(steps) == 24 - 10
     first, second = (tmp_path / name for name in ("unbroken", "resumed"))
-    assert_close(*(read_weights(run / "weights.safetensors") for run in (first, second)), rtol=0, atol=0)
-    assert read_record(first / "history.json")["rounds"] == read_record(second / "history.json")["rounds"]
+    assert_close(
+        *(read_weights(run / "weights.safetensors") for run in (first, second)), rtol=0, atol=0
+    )
+    assert (
+        read_record(first / "history.json")["rounds"]
+        == read_record(second / "history.json")["rounds"]
+    )
 
 
 def test_the_step_is_adam_with_clipped_gradients(stores, monkeypatch):
     monkeypatch.setattr(kernels, "MIN_WEIGHTS", 1)
-    ours = Trainer(objective("cross-entropy", stores, False), replace(SCHEDULE, clip=0.05, decay=1), 0)
+    ours = Trainer(
+        objective("cross-entropy", stores, False), replace(SCHEDULE, clip=0.05, decay=1), 0
+    )
     for step in range(4):
         ours.update(ours.load(step))
     monkeypatch.setattr(kernels, "ONEDNN", False)
@@ -172,14 +190,18 @@ def test_the_best_round_on_validation_is_kept(stores, tmp_path):
 
 def test_a_loss_that_turns_nan_stops_training_with_its_cause(stores, tmp_path):
     with pytest.raises(InputError, match="lower its learning_rate"):
-        Trainer(objective("cross-entropy", stores), replace(SCHEDULE, learning_rate=1e30), 0).fit(tmp_path)
+        Trainer(objective("cross-entropy", stores), replace(SCHEDULE, learning_rate=1e30), 0).fit(
+            tmp_path
+        )
     assert not list(tmp_path.glob("*.safetensors"))
 
 
 @pytest.mark.parametrize("baseline", ["greedy", "mean"])
 def test_self_critical_training_raises_the_reward(baseline, stores, tmp_path):
     own = objective(baseline, stores)
-    own.reward = lambda lines, examples: np.array([line.count(7) for line in lines], float).reshape(len(examples), -1)
+    own.reward = lambda lines, examples: np.array([line.count(7) for line in lines], float).reshape(
+        len(examples), -1
+    )
     Trainer(own, replace(SCHEDULE, epochs=20, learning_rate=0.03), 0).fit(tmp_path)
     assert all(line.count(7) >= 6 for line in own.inputs.write(own.speaker, range(5)))
 
@@ -207,19 +229,36 @@ def test_a_model_refuses_features_of_another_detector(tmp_path):
 
 def train_both(stores, out):
     for kind in ("contrast", "cross-entropy"):
-        Trainer(objective(kind, stores, noisy=False), replace(SCHEDULE, epochs=2, learning_rate=1e-3), 0).fit(out / kind)
+        Trainer(
+            objective(kind, stores, noisy=False), replace(SCHEDULE, epochs=2, learning_rate=1e-3), 0
+        ).fit(out / kind)
 
 
 def test_two_processes_match_one_on_the_same_global_batch(stores, tmp_path):
     train_both(stores, tmp_path / "one")
-    code = "import sys, pathlib, tests.test_training as t; *s, o = map(pathlib.Path, sys.argv[1:]); t.train_both(s, o)"
-    launch = ["torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
+    code = "import sys, pathlib, tests.test_training as t\n"
+    code += "*stores, out = map(pathlib.Path, sys.argv[1:]); t.train_both(stores, out)"
+    launch = [
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=2",
+    ]
     command = [sys.executable, "-m", *launch, "--no-python", sys.executable, "-c", code]
-    subprocess.run([*command, *stores, tmp_path / "two"], cwd=ROOT, check=True, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
+    subprocess.run(
+        [*command, *stores, tmp_path / "two"],
+        cwd=ROOT,
+        check=True,
+        env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
+    )
     for kind in ("contrast", "cross-entropy"):
         runs = [tmp_path / name / kind for name in ("one", "two")]
-        assert_close(*(read_weights(run / "weights.safetensors") for run in runs), atol=2e-4, rtol=0)
-        one, two = ([e["loss"] for e in read_record(run / "history.json")["rounds"][1:]] for run in runs)
+        assert_close(
+            *(read_weights(run / "weights.safetensors") for run in runs), atol=2e-4, rtol=0
+        )
+        one, two = (
+            [e["loss"] for e in read_record(run / "history.json")["rounds"][1:]] for run in runs
+        )
         assert one == pytest.approx(two, rel=1e-4)
 
 

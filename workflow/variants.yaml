@@ -45,7 +45,7 @@ ivrn-mrm: {like: ivrn, masked: {mim: false}}
 ivrn-mim: {like: ivrn, masked: {mrm: false}}
 
 # The best captioner that few labels buy; docs/results.md shows what each ingredient adds.
-updown-dino: {backbone: {name: facebook/dinov2-base}}
+updown-dino: {backbone: {name: facebook/dinov2-small}}
 best:
   like: updown-dino
   words: {counted_in: labelled, min_count: 2}

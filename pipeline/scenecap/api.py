@@ -1,7 +1,7 @@
 """The Python API: what the commands do, as functions. Bad input raises `InputError`.
 
-    for result in Bundle("study/results/model").caption(["dog.jpg"]):
-        print(result.caption)
+for result in Bundle("study/results/model").caption(["dog.jpg"]):
+    print(result.caption)
 """
 
 from scenecap.bundle import Bundle, Caption

@@ -27,7 +27,9 @@ def _listed(value: Any) -> Any:
 Name = Annotated[str, Field(pattern=f"^{NAME}$")]
 Percent = Annotated[float, Field(gt=0, le=100)]
 Paths = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-Seeds = Annotated[tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], BeforeValidator(_listed), Field(min_length=1)]
+Seeds = Annotated[
+    tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], BeforeValidator(_listed), Field(min_length=1)
+]
 
 
 @dataclass(frozen=True)
@@ -240,7 +242,8 @@ def _validate(kind: Any, data: Mapping[str, Any], prefix: str = "") -> Any:
         elif error["type"] == "value_error":
             problem = f"is wrong: {error['ctx']['error']}."
         elif error["type"] == "dataclass_type":
-            problem = f"is {error['input']!r}, but should hold settings: {some(_keys_at(kind, error['loc']))}."
+            keys = some(_keys_at(kind, error["loc"]))
+            problem = f"is {error['input']!r}, but should hold settings: {keys}."
         else:
             problem = f"is {error['input']!r}, but {error['msg'].removeprefix('Input ')}."
         raise InputError(f"{where} {problem}") from None
@@ -279,5 +282,7 @@ def load_config(given: Mapping[str, Any], base: Path | None = None) -> Config:
             except AttributeError:
                 raise InputError(f"studies.{name}.switches: {dotted} is not a setting.") from None
     for name in {*config.report.studies} - {*config.studies}:
-        raise InputError(f"report.studies: {name} is not a study. {_suggest(name, [*config.studies])}")
+        raise InputError(
+            f"report.studies: {name} is not a study. {_suggest(name, [*config.studies])}"
+        )
     return config

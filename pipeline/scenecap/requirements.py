@@ -11,7 +11,9 @@ DETECTRON2 = (
     "`micromamba install -c conda-forge detectron2`, use ./run in a checkout, or choose the "
     "detector of kind detr."
 )
-GET_JAVA = "Install it with `micromamba install -c conda-forge openjdk=8`, or use ./run in a checkout"
+GET_JAVA = (
+    "Install it with `micromamba install -c conda-forge openjdk=8`, or use ./run in a checkout"
+)
 
 
 @functools.cache

@@ -16,7 +16,6 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +44,9 @@ def hold(path: Path, wait: bool = True) -> int | None:
 
 def visible_gpus() -> list[str]:
     if "CUDA_VISIBLE_DEVICES" in os.environ:
-        return [name for name in os.environ["CUDA_VISIBLE_DEVICES"].split(",") if name not in ("", "-1")]
+        return [
+            name for name in os.environ["CUDA_VISIBLE_DEVICES"].split(",") if name not in ("", "-1")
+        ]
     if not shutil.which("nvidia-smi"):
         return []
     query = ["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"]
@@ -61,7 +62,7 @@ def lease_gpus(count: int, locks: Path = GPU_LOCKS) -> None:
     if count > len(gpus):
         raise InputError(f"compute.devices is {count}, but there are {len(gpus)} GPUs.")
     while True:
-        held = {}
+        held: dict[str, int] = {}
         for gpu in gpus:
             if len(held) < count and (lock := hold(locks / f"scenecap-gpu-{gpu}.lock", False)):
                 held[gpu] = lock
@@ -107,7 +108,9 @@ def carry_out(options: argparse.Namespace) -> None:
         return call(load(options.target), arguments | {"out": out})
 
     threads = min(options.threads, len(os.sched_getaffinity(0)))
-    os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = str(max(1, threads // max(1, options.devices)))
+    os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = str(
+        max(1, threads // max(1, options.devices))
+    )
     hold(options.order.with_suffix(f".{options.part}.lock"))  # against a killed run's leftover job
     lease_gpus(options.devices)
     if not order["views"]:
@@ -117,9 +120,13 @@ def carry_out(options: argparse.Namespace) -> None:
     if options.devices > 1:
         launch = ["torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
         launch += [f"--nproc-per-node={options.devices}", "-m", "scenecap.runner"]
-        if subprocess.run([sys.executable, "-m", *launch, "--", *sys.argv[1:], "--spawned"]).returncode:
+        if subprocess.run(
+            [sys.executable, "-m", *launch, "--", *sys.argv[1:], "--spawned"]
+        ).returncode:
             lines = options.log.read_text(errors="replace").splitlines()
-            causes = [line.removeprefix("scenecap: ") for line in lines if line.startswith("scenecap: ")]
+            causes = [
+                line.removeprefix("scenecap: ") for line in lines if line.startswith("scenecap: ")
+            ]
             raise InputError(causes[-1] if causes else f"Training failed; see {options.log}.")
     else:
         part = options.part.split("-of-") if options.part else (0, 1)

@@ -11,14 +11,14 @@ from scenecap.data.photos import files_below
 from scenecap.errors import InputError
 from scenecap.files import PACKAGE, write_text
 
-SNAKEFILE = '''\
-"""A scenecap study. Its settings are in config.yaml."""
+SNAKEFILE = """\
+# A scenecap study. Its settings are in config.yaml.
 
 from scenecap.files import PACKAGE
 
 
 include: str(PACKAGE / "workflow" / "main.smk")
-'''
+"""
 CAPTION_FILES = ("metadata.jsonl", "metadata.csv", "captions.csv", "captions.tsv", "captions.txt")
 
 
@@ -28,7 +28,9 @@ def _find_captions(images: Path) -> Path:
             return images / name
     if any(name.lower().endswith(".txt") for name in files_below(images)):
         return images
-    raise InputError(f"{images} holds no metadata.jsonl or .txt captions. Name a file with --captions.")
+    raise InputError(
+        f"{images} holds no metadata.jsonl or .txt captions. Name a file with --captions."
+    )
 
 
 def init(folder: Path, images: Path | None = None, captions: Path | None = None) -> None:
@@ -41,7 +43,9 @@ def init(folder: Path, images: Path | None = None, captions: Path | None = None)
         if not images.is_dir():
             raise InputError(f"{images} is not a folder of photographs.")
         if folder.resolve().is_relative_to(images.resolve()):
-            raise InputError("Put the study outside the photographs' folder, or its figures join them.")
+            raise InputError(
+                "Put the study outside the photographs' folder, or its figures join them."
+            )
         captions = captions or _find_captions(images)
         check_corpus(*assemble([captions], [images], {}), Dataset.max_lost)
         dataset = {"images": str(images.resolve()), "captions": str(captions.resolve())}
@@ -56,4 +60,6 @@ def init(folder: Path, images: Path | None = None, captions: Path | None = None)
     write_text(folder / "Snakefile", SNAKEFILE)
     for profile in (PACKAGE / "workflow" / "profiles").iterdir():
         (folder / "profiles" / profile.name).mkdir(parents=True)
-        shutil.copyfile(profile / "profile.yaml", folder / "profiles" / profile.name / "profile.yaml")
+        shutil.copyfile(
+            profile / "profile.yaml", folder / "profiles" / profile.name / "profile.yaml"
+        )

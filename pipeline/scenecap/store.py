@@ -32,7 +32,8 @@ def pad(rows: Sequence[Row], layout: Layout) -> Row:
     stacked = {key: np.zeros((len(rows), *shape), dtype) for key, (shape, dtype) in layout.items()}
     for index, row in enumerate(rows):
         for key, value in row.items():
-            stacked[key][(index, *map(slice, np.shape(value)))] = value
+            corner: Any = (index, *map(slice, np.shape(value)))
+            stacked[key][corner] = value
     return stacked
 
 

@@ -58,7 +58,9 @@ def load_strictly(module: nn.Module, state: Mapping[str, Tensor], source: Path) 
     faults = {
         "it lacks": own.keys() - state.keys(),
         "it adds": state.keys() - own.keys(),
-        "shapes differ in": {k for k in own.keys() & state.keys() if own[k].shape != state[k].shape},
+        "shapes differ in": {
+            k for k in own.keys() & state.keys() if own[k].shape != state[k].shape
+        },
     }
     if found := [f"{fault} {some(sorted(keys), 3)}" for fault, keys in faults.items() if keys]:
         raise InputError(f"{source} does not fit this model: {'; '.join(found)}.")

@@ -40,6 +40,7 @@ relations:
       - download:vrd-annotations/objects.json
       - download:vrd-annotations/predicates.json
     images: download:vrd-images/sg_dataset/sg_train_images
+  model: motifs  # for SGCL too, which saves a pass over the photographs
   max_edges: 16
   network: {hidden: 192, dropout: 0.3}
   training: {epochs: 16, batch_size: 16, learning_rate: 0.002, rounds: 8, decay: 0.75, weight_decay: 0.1}

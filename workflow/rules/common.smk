@@ -1,4 +1,4 @@
-"""How a rule finds its inputs and calls its function. scenecap.planning decides the rest."""
+# How a rule finds its inputs and calls its function. scenecap.planning decides the rest.
 
 import atexit
 import os
@@ -50,7 +50,9 @@ def parts(stage):
 
 def planned(view, wildcards):
     kinds = {"study": str, "variant": str, "percent": float, "seed": int}
-    return orders.plan(view, *(kinds[key](wildcards[key]) for key in kinds if key in wildcards.keys()))
+    return orders.plan(
+        view, *(kinds[key](wildcards[key]) for key in kinds if key in wildcards.keys())
+    )
 
 
 def shows(view):

@@ -39,7 +39,11 @@ rule relation_model:
         ENVIRONMENT
     threads: THREADS
     shell:
-        call("training.relations:train_relations", "relation_model", devices=settings.compute.devices)
+        call(
+            "training.relations:train_relations",
+            "relation_model",
+            devices=settings.compute.devices,
+        )
 
 
 rule relation_recall:

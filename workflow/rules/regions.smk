@@ -10,7 +10,9 @@ rule train_detector:
         ENVIRONMENT
     threads: max(2, THREADS)  # everything else waits for it
     shell:
-        call("training.detection:train_detector", "train_detector", devices=settings.compute.devices)
+        call(
+            "training.detection:train_detector", "train_detector", devices=settings.compute.devices
+        )
 
 
 rule detector:

@@ -126,7 +126,9 @@ def read_visual_genome(relationships: Path, image_data: Path, excluded: set[str]
     with reading(relationships, "Visual Genome's relationships.json"):
         for record in records():
             entries = record["relationships"]
-            ends = {e[role]["object_id"]: e[role] for e in entries for role in ("subject", "object")}
+            ends = {
+                e[role]["object_id"]: e[role] for e in entries for role in ("subject", "object")
+            }
             nouns.update(map(name, ends.values()))
             verbs.update(word(entry["predicate"]) for entry in entries)
         classes, predicates = most_frequent(nouns, VG_OBJECTS), most_frequent(verbs, VG_PREDICATES)

@@ -21,8 +21,16 @@ IMAGE_COLUMNS = (
     *("filename", "imagename", "imagefile", "imagefilename", "imagepath", "filepath", "file"),
     *("path", "image", "img", "photo", "photograph", "picture", "imageid", "name", "id"),
 )
-CAPTION_COLUMN = re.compile(r"(image)?(caption|text|sentence|description|comment|alttext|alt|raw)s?\d*")
-SPLITS = {"train": "train", "training": "train", "restval": "train", "test": "test", "testing": "test"}
+CAPTION_COLUMN = re.compile(
+    r"(image)?(caption|text|sentence|description|comment|alttext|alt|raw)s?\d*"
+)
+SPLITS = {
+    "train": "train",
+    "training": "train",
+    "restval": "train",
+    "test": "test",
+    "testing": "test",
+}
 SPLITS |= dict.fromkeys(("val", "valid", "validation", "dev"), "val")
 TOKEN_LINE = re.compile(r"(.+?\.\w+)#\d+(?:\s(.*))?", re.DOTALL)
 
@@ -58,7 +66,7 @@ def read_captions(path: Path) -> list[Entry]:
                 )
             if entry.split and entry.split.strip().lower() not in SPLITS:
                 raise InputError(
-                    f"{path}: {entry.image} is in the split {entry.split!r}; use train, val or test."
+                    f"{path}: {entry.image} has the split {entry.split!r}; use train, val or test."
                 )
             split = SPLITS[entry.split.strip().lower()] if entry.split else None
             known = merged.setdefault(entry.image, Entry(entry.image, [], split, entry.id))
@@ -177,8 +185,12 @@ def _from_table(text: str) -> Iterator[Entry]:
                 row = [*row[: len(header) - 1], typed]
             cells = list(zip(header, row, strict=False))
             captions = [cell for column, cell in cells if CAPTION_COLUMN.fullmatch(column)]
-            others = {column: cell for column, cell in cells if not CAPTION_COLUMN.fullmatch(column)}
-            if any(_names_photo(line.split(separator)[0]) for line in "".join(captions).split("\n")[1:]):
+            others = {
+                column: cell for column, cell in cells if not CAPTION_COLUMN.fullmatch(column)
+            }
+            if any(
+                _names_photo(line.split(separator)[0]) for line in "".join(captions).split("\n")[1:]
+            ):
                 raise csv.Error("a quotation mark above it is not closed")
             yield _from_record({**others, "caption": captions})
     except csv.Error as error:
@@ -210,11 +222,14 @@ def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
                 continue
             separator = cut[2]
             columns = above.get(separator, [])
-            widths = map(len, csv.reader(lines[index : index + 3], delimiter=separator))
-            if len(columns) > 2 or (separator != "," and min(filter(None, widths)) > 2):
+            rows = filter(None, csv.reader(lines[index : index + 3], delimiter=separator))
+            # A caption may hold commas, but not after its first word in every row.
+            extra = (len(r) > 2 and (separator != "," or " " not in r[1].strip()) for r in rows)
+            if len(columns) > 2 or all(extra):
                 break
             return index, separator, ["image", "caption"]
-        above = {separator: line.split(separator) for separator in "\t,;|"} if line.strip() else above
+        if line.strip():
+            above = {separator: line.split(separator) for separator in "\t,;|"}
     raise ValueError(
         "its columns are unclear. Name them image and caption in a header row; it begins "
         f"{some([repr(line.strip()[:60]) for line in lines[:1]]) or 'with nothing'}."

@@ -168,7 +168,9 @@ def build_corpus(
         pq.write_table(pa.Table.from_pylist(list(map(vars, photos)), metadata=metadata), scratch)
 
 
-def _read(folder: Path, split: str | None, columns: list[str] | None = None) -> list[dict[str, Any]]:
+def _read(
+    folder: Path, split: str | None, columns: list[str] | None = None
+) -> list[dict[str, Any]]:
     rows = pq.ParquetFile(folder / "corpus.parquet").read(columns).to_pylist()
     return [row for row in rows if split in (None, row["split"])]
 

@@ -73,7 +73,9 @@ def download(
             _fetch(url, file)
         except requests.RequestException as error:
             reason = error if isinstance(error, requests.HTTPError) else "the connection failed"
-            raise InputError(f"{file_name} cannot be had from {url}: {reason}. {by_hand}") from error
+            raise InputError(
+                f"{file_name} cannot be had from {url}: {reason}. {by_hand}"
+            ) from error
     fetched = file.suffix == ".part" and not copy
     try:
         if not _matches(file, checksum):
@@ -85,6 +87,8 @@ def download(
     except (zipfile.BadZipFile, zlib.error) as error:
         if fetched:
             file.unlink()
-        raise InputError(f"{url if fetched else file} is not {file_name}: {error}. {by_hand}") from error
+        raise InputError(
+            f"{url if fetched else file} is not {file_name}: {error}. {by_hand}"
+        ) from error
     if fetched:
         file.rename(kept)

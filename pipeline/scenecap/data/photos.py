@@ -89,7 +89,10 @@ def _as_rgb(image: Image.Image) -> Image.Image:
     if profile and image.mode in ("RGB", "CMYK"):
         try:
             srgb = ImageCms.createProfile("sRGB")
-            image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, 0, "RGB") or image
+            image = (
+                ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB")
+                or image
+            )
         except ImageCms.PyCMSError:
             pass  # viewers, too, ignore a profile that does not fit the pixels
     return image.convert("RGB")

@@ -121,7 +121,11 @@ def describe(shapes: Sequence[Shape], rng: random.Random) -> list[str]:
         template.format(
             **{
                 role: f"{shape.colour} {say(SHAPES[shape.kind])}"
-                for role, shape in {"subject": subject, "object": target, "other": rng.choice(others)}.items()
+                for role, shape in {
+                    "subject": subject,
+                    "object": target,
+                    "other": rng.choice(others),
+                }.items()
             },
             relation=say(phrases[relation]),
             inverse=say(phrases[relation - 2]),
@@ -145,7 +149,7 @@ def word_vectors(words: set[str], seed: int) -> str:
 
 
 def generate(out: Path, options: Scenes) -> None:
-    """Captioned scenes in `images/`; other scenes, with true boxes and relations, in `annotated/`."""
+    """Captioned scenes in `images/`; others, with true boxes and relations, in `annotated/`."""
     rng = random.Random(options.seed)
     captioned: list[dict[str, Any]] = []
     relations = {}

@@ -38,7 +38,9 @@ def _csv_cell(column: str, value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
-        return f"{value:.2f}" if column in HEADINGS and column != "label_percent" else f"{value:.4g}"
+        return (
+            f"{value:.2f}" if column in HEADINGS and column != "label_percent" else f"{value:.4g}"
+        )
     if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
         return "'" + value  # or a spreadsheet would run it as a formula
     return "" if value is None else str(value)
@@ -72,10 +74,14 @@ def for_readers(table: Sequence[Mapping[str, str]]) -> tuple[list[str], list[lis
         return {"true": "✓", "false": "–"}.get(value, value)
 
     first = table[0]
-    shown = [c for c in first if c not in FOLDED and not c.endswith("_sd") and any(r[c] for r in table)]
+    shown = [
+        c for c in first if c not in FOLDED and not c.endswith("_sd") and any(r[c] for r in table)
+    ]
     note = f"Data set: {first['dataset']}, {int(first['test_images']):,} test images."
     if "seeds" in first:
-        note += " One seed." if first["seeds"] == "1" else f" Mean ± s.d. of {first['seeds']} seeds."
+        note += (
+            " One seed." if first["seeds"] == "1" else f" Mean ± s.d. of {first['seeds']} seeds."
+        )
         note += f" The control is {first['control']}."
     return list(map(heading, shown)), [[cell(row, c) for c in shown] for row in table], note
 

@@ -39,7 +39,9 @@ def ptb_tokenize(captions: Iterable[str]) -> dict[str, str]:
     text = "".join(spaced.sub(r" \g<0> ", tidy(line)).replace("|", " ") + "\n" for line in distinct)
     program = ["-cp", str(JARS / "tokenizer" / STANFORD_CORENLP_3_4_1_JAR)]
     program += ["edu.stanford.nlp.process.PTBTokenizer", "-preserveLines", "-lowerCase"]
-    lines = _run("The tokenizer", [*program, "-options", "untokenizable=noneKeep"], text).split("\n")
+    lines = _run("The tokenizer", [*program, "-options", "untokenizable=noneKeep"], text).split(
+        "\n"
+    )
     return {
         caption: " ".join(word for word in line.split(" ") if word and word not in ignored)
         for caption, line in zip(distinct, lines[:-1], strict=True)

@@ -30,7 +30,9 @@ class Scores:
 def read_results(path: Path) -> dict[str, str]:
     """A COCO results file: a JSON list of `image_id` and `caption`."""
     with reading(path, "a COCO results file, a JSON list of image_id and caption"):
-        rows = [(str(row["image_id"]), row["caption"].strip()) for row in json.loads(read_text(path))]
+        rows = [
+            (str(row["image_id"]), row["caption"].strip()) for row in json.loads(read_text(path))
+        ]
     if repeated := [key for key, count in Counter(key for key, _ in rows).items() if count > 1]:
         raise InputError(f"{path} has more than one caption for the ids {some(repeated)}.")
     if long := [key for key, caption in rows if len(caption) > MAX_CAPTION_CHARACTERS]:
@@ -78,7 +80,9 @@ def score_files(
     by_key = {entry.image: entry for entry in entries} | {e.id: e for e in entries if e.id}
     if unknown := [key for key in captions if key not in by_key or not by_key[key].captions]:
         raise InputError(f"{references} has no reference for the ids {some(unknown)}.")
-    answered, splits = ({getattr(by_key[key], name) for key in captions} for name in ("image", "split"))
+    answered, splits = (
+        {getattr(by_key[key], name) for key in captions} for name in ("image", "split")
+    )
     missing = [
         entry.id or entry.image
         for entry in entries

@@ -32,7 +32,11 @@ def score_relations(
     models: Mapping[str, Path],
 ) -> None:
     """The prior has no classifier of its own: in SGCls and SGDet it takes MOTIFS's labels."""
-    eye, annotated, photos = load_detector(detector), AnnotationSet(annotations), find_photos(images)
+    eye, annotated, photos = (
+        load_detector(detector),
+        AnnotationSet(annotations),
+        find_photos(images),
+    )
     networks = {name: load_relation_model(folder) for name, folder in models.items()}
     systems = {"frequency": partial(predict_triplets, networks["motifs"], prior_only=True)}
     systems |= {name: partial(predict_triplets, network) for name, network in networks.items()}

@@ -46,7 +46,9 @@ def score_runs(
         content = json.dumps([corpus.name, bool(spice), [(key, system[key]) for key in references]])
         files.append(cache / f"{hashlib.sha256(content.encode()).hexdigest()[:20]}.json")
     if todo := {f: system for f, system in zip(files, systems, strict=True) if not f.exists()}:
-        scored = progress(score_systems([*todo.values()], references, spice), "scores", total=len(todo))
+        scored = progress(
+            score_systems([*todo.values()], references, spice), "scores", total=len(todo)
+        )
         for file, scores in zip(todo, scored, strict=True):
             write_record(file, scores=vars(scores))
 
@@ -54,7 +56,11 @@ def score_runs(
     for run, scores in zip(runs, results, strict=True):
         if run.view:
             about = {"dataset": dataset, "variant": run.variant, "label_percent": run.label_percent}
-            about |= {"seed": run.seed, "test_images": len(references), "store": run.captions.parent}
+            about |= {
+                "seed": run.seed,
+                "test_images": len(references),
+                "store": run.captions.parent,
+            }
             write_text(run.view / "captions.json", run.captions.read_text())
             write_json(run.view / "scores.json", about | scores.metrics)
     return results

@@ -35,7 +35,9 @@ class RelationModel(nn.Module):
 
     counts: Tensor
 
-    def __init__(self, options: RelationNetwork, features: int, classes: int, predicates: int) -> None:
+    def __init__(
+        self, options: RelationNetwork, features: int, classes: int, predicates: int
+    ) -> None:
         super().__init__()
         self.options, size = options, options.hidden
 
@@ -69,7 +71,9 @@ class RelationModel(nn.Module):
 class Imp(RelationModel):
     """Node and edge GRUs that exchange gated messages. Like the paper's, it reads no labels."""
 
-    def __init__(self, options: RelationNetwork, features: int, classes: int, predicates: int) -> None:
+    def __init__(
+        self, options: RelationNetwork, features: int, classes: int, predicates: int
+    ) -> None:
         super().__init__(options, features, classes, predicates)
         size = options.hidden
         self.node_gru, self.edge_gru = nn.GRUCell(size, size), nn.GRUCell(size, size)
@@ -87,14 +91,19 @@ class Imp(RelationModel):
                 to_nodes = to_nodes.index_add(0, end, (inward * edges).to(nodes.dtype))  # Eq. 3
                 to_edges = to_edges + outward * states  # Eq. 4
             nodes, edges = self.node_gru(to_nodes, nodes), self.edge_gru(to_edges, edges)
-        objects, predicates = self.objects(self.dropout(nodes)), self.predicates(self.dropout(edges))
+        objects, predicates = (
+            self.objects(self.dropout(nodes)),
+            self.predicates(self.dropout(edges)),
+        )
         return Prediction(objects, predicates, nodes, edges)
 
 
 class Motifs(RelationModel):
     """Object context, label decoding and edge context, over boxes from left to right."""
 
-    def __init__(self, options: RelationNetwork, features: int, classes: int, predicates: int) -> None:
+    def __init__(
+        self, options: RelationNetwork, features: int, classes: int, predicates: int
+    ) -> None:
         super().__init__(options, features, classes, predicates)
         size, half = options.hidden, (options.hidden + 1) // 2
         self.labels = nn.Embedding(classes + 1, LABEL_SIZE)  # the last one starts the decoder

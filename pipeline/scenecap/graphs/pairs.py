@@ -19,7 +19,9 @@ def nearby(boxes: Tensor, size: Sequence[int]) -> Tensor:
     boxes = boxes.double() * boxes.new_tensor([*size, *size])
     longest = (boxes[:, 2:] - boxes[:, :2]).amax(1)
     distance = (centre(boxes)[:, None] - centre(boxes)).norm(dim=-1)
-    far = (intersection(boxes[:, None], boxes) == 0) & (distance > longest[:, None].maximum(longest))
+    far = (intersection(boxes[:, None], boxes) == 0) & (
+        distance > longest[:, None].maximum(longest)
+    )
     return (~far).fill_diagonal_(False)
 
 

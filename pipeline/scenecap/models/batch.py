@@ -75,7 +75,10 @@ class Images:
         if "edge_count" in stored:
             linked = mask("edge_count")
             edges = linked.shape[1]
-            ends, predicates = take("ends", edges, torch.long), take("predicates", edges, torch.long)
+            ends, predicates = (
+                take("ends", edges, torch.long),
+                take("predicates", edges, torch.long),
+            )
             nodes = take("nodes", regions)
             images.graph = Graph(nodes, real, take("edges", edges), ends, predicates, linked)
         return images
@@ -125,16 +128,18 @@ class Captions:
     def of(cls, sentences: Sequence[Sequence[Sequence[int]]], device: torch.device) -> "Captions":
         """`sentences[image][copy]` are the target tokens, with the end token where there is one."""
         copies = max(map(len, sentences))
-        lengths = np.zeros((len(sentences), copies), int)
+        grid = np.zeros((len(sentences), copies), int)
         for image, own in enumerate(sentences):
-            lengths[image, : len(own)] = list(map(len, own))
-        lengths = lengths.ravel()
+            grid[image, : len(own)] = list(map(len, own))
+        lengths = grid.ravel()
         present = np.arange(lengths.max()) < lengths[:, None]
         tokens = np.full((len(lengths), lengths.max() + 1), START)
         tokens[:, 1:][present] = np.concatenate([line for own in sentences for line in own])
         order = np.argsort(-lengths, kind="stable")
         positions, ranks = present[order].T.nonzero()
         slots = order[ranks]
-        packed = np.stack([tokens[slots, positions], tokens[slots, positions + 1], slots, positions])
+        packed = np.stack(
+            [tokens[slots, positions], tokens[slots, positions + 1], slots, positions]
+        )
         tensors = torch.from_numpy(packed).to(device)
         return cls(len(sentences), copies, present.sum(0).tolist(), *tensors)

@@ -28,7 +28,9 @@ class Captioner(nn.Module):
         if sizes.word_vector:
             self.word_map = Linear(sizes.word_vector, size)
             nn.init.kaiming_normal_(self.word_map.weight)
-        self.dropout = Dropout(options.dropout if options.decoder == "lstm" else options.layer_dropout)
+        self.dropout = Dropout(
+            options.dropout if options.decoder == "lstm" else options.layer_dropout
+        )
         self.output = Linear(self.decoder.size, sizes.words)
 
     def remember(self, images: Images) -> Memory:

@@ -55,14 +55,18 @@ class TwoLstms(nn.Module):
         count = rows.images * rows.copies if rows.slots is None else len(rows.slots)
         return [memory[0].new_zeros(count, self.size)] * 4
 
-    def _advance(self, memory: Memory, rows: Rows, given: Tensor, state: State) -> tuple[Reading, State]:
+    def _advance(
+        self, memory: Memory, rows: Rows, given: Tensor, state: State
+    ) -> tuple[Reading, State]:
         h1, c1, h2, c2 = state
         h1, c1 = _cell(given + self.first(torch.cat([h2, h1], 1)), c1)
         read, weights = self.reader(memory[1], rows, h1)
         h2, c2 = _cell(self.second(torch.cat([h1, read, h2], 1)) + self.second_bias, c2)
         return (h2, weights), [h1, c1, h2, c2]
 
-    def step(self, memory: Memory, rows: Rows, words: Tensor, state: State) -> tuple[Reading, State]:
+    def step(
+        self, memory: Memory, rows: Rows, words: Tensor, state: State
+    ) -> tuple[Reading, State]:
         return self._advance(memory, rows, self.from_word(words) + rows.share(memory[0]), state)
 
     def forward(self, memory: Memory, captions: Captions, words: Tensor) -> Tensor:
@@ -117,7 +121,9 @@ class Transformer(nn.Module):
     def start(self, memory: Memory, rows: Rows) -> State:
         return []
 
-    def step(self, memory: Memory, rows: Rows, words: Tensor, state: State) -> tuple[Reading, State]:
+    def step(
+        self, memory: Memory, rows: Rows, words: Tensor, state: State
+    ) -> tuple[Reading, State]:
         """The state is each layer's cached keys and values, (R, H, words so far, d)."""
         position = state[0].shape[2] if state else 0
         x = words + self._position(torch.full((1,), position, device=words.device))

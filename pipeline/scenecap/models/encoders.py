@@ -67,7 +67,8 @@ class SceneGraph(Encoder):
         nn.init.normal_(self.predicates.weight, std=0.3)
 
     def forward(self, images: Images) -> Encoded:
-        assert (graph := images.graph) is not None
+        graph = images.graph
+        assert graph is not None
         edges = self.edges(graph.edges) + self.predicates(graph.predicates)
         return Encoded.of(self.nodes(graph.nodes), graph.node_mask, replace(graph, edges=edges))
 
@@ -75,7 +76,8 @@ class SceneGraph(Encoder):
 class GatedGcn(Encoder):
     """EIVRN Eq. 2 and 3. Node i sums over its neighbours j and itself:
 
-    v'_i = ReLU(Σ_j g_ij (W_dir(i,j) v_j + b_lab(i,j))),  g_i· = softmax(w·tanh(W_a v_sub + W_b v_obj))
+    v'_i = ReLU(Σ_j g_ij (W_dir(i,j) v_j + b_lab(i,j)))
+    g_i· = softmax(w·tanh(W_a v_sub + W_b v_obj))
     """
 
     def __init__(self, options: Model, sizes: Sizes) -> None:
@@ -91,7 +93,8 @@ class GatedGcn(Encoder):
     def forward(self, images: Images) -> Encoded:
         from torch_geometric.utils import scatter, softmax
 
-        assert (graph := images.graph) is not None
+        graph = images.graph
+        assert graph is not None
         projected = self.project(images.features).flatten(0, 1)
         outgoing, incoming, own, as_subject, as_object = projected.chunk(5, 1)
         nodes = torch.arange(len(own), device=own.device)

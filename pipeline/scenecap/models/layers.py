@@ -73,7 +73,9 @@ class TransformerEncoder(nn.Module):
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         """(B, N, d), (B, N) → (B, N, d). Padding takes part in no product."""
-        rows = Rows(*mask.shape, None if mask.all() else mask.flatten().nonzero()[:, 0])
+        rows = Rows(
+            len(mask), mask.shape[1], None if mask.all() else mask.flatten().nonzero()[:, 0]
+        )
         x = rows.collect(x)
         for attention, feed_forward in zip(self.attention, self.feed_forward, strict=True):
             assert isinstance(attention, SelfAttention)

@@ -99,7 +99,8 @@ class GraphReader(Reader):
 
     def remember(self, *encoded: Encoded) -> Memory:
         regions, scene = encoded
-        assert (graph := scene.graph) is not None
+        graph = scene.graph
+        assert graph is not None
         nodes, count = scene.values, scene.values.shape[1]
 
         def at(ends: Tensor, values: Tensor) -> Tensor:
@@ -108,7 +109,10 @@ class GraphReader(Reader):
         subjects, objects = graph.ends.unbind(-1)
         to_subject = self.to_subject(torch.cat([at(objects, nodes), graph.edges], -1))
         to_object = self.to_object(torch.cat([at(subjects, nodes), graph.edges], -1))
-        messages, receivers = torch.cat([to_subject, to_object], 1), torch.cat([subjects, objects], 1)
+        messages, receivers = (
+            torch.cat([to_subject, to_object], 1),
+            torch.cat([subjects, objects], 1),
+        )
         keys = at(receivers, self.receiver_key(nodes)) + self.message_key(messages)
         # Padding edges go to one extra node, which nothing reads.
         receivers = receivers.masked_fill(~graph.edge_mask.repeat(1, 2), count)

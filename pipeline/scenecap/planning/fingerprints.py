@@ -1,4 +1,4 @@
-"""Content hashes of users' files, so that an edit reruns its stages and a copy or touch does not."""
+"""Content hashes of users' files: an edit reruns its stages, and a copy or touch does not."""
 
 import hashlib
 import os

@@ -52,7 +52,9 @@ class Job:
     @cached_property
     def digest(self) -> str:
         content = [FORMAT_VERSION, self.stage, _encode(self.arguments, lambda leaf: leaf.identity)]
-        return hashlib.sha256(json.dumps(content, sort_keys=not self.view).encode()).hexdigest()[:12]
+        return hashlib.sha256(json.dumps(content, sort_keys=not self.view).encode()).hexdigest()[
+            :12
+        ]
 
     @property
     def name(self) -> str:

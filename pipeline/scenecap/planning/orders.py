@@ -45,7 +45,9 @@ def check_files(data: Any, where: str = "", is_path: bool = False) -> None:
     elif is_path and isinstance(data, str) and not data.startswith(("generated:", "download:")):
         path = Path(data).expanduser()
         if not path.exists():
-            raise InputError(f"{where} names {data}, which does not exist (looked from {Path.cwd()}).")
+            raise InputError(
+                f"{where} names {data}, which does not exist (looked from {Path.cwd()})."
+            )
         if where.endswith("images") and not path.is_dir():
             raise InputError(f"{where} names {data}, which is not a folder.")
 

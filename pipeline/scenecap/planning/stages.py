@@ -100,11 +100,17 @@ class Stages:
         files = {key: self.optional(getattr(options, key)) for key in ("weights", "classes")}
         if training:
             # How regions are picked from its detections is no concern of training.
-            picking = {k: getattr(settings.Detector, k) for k in ("threshold", "min_regions", "max_regions")}
+            picking = {
+                k: getattr(settings.Detector, k)
+                for k in ("threshold", "min_regions", "max_regions")
+            }
             arguments = {"options": vars(options) | files | picking, "schedule": training.training}
             arguments |= self.annotations(training.annotations)
             trained = Job("train_detector", "faster-rcnn", arguments)
-            files = {"weights": trained.inside("weights.safetensors"), "classes": trained.inside("classes.txt")}
+            files = {
+                "weights": trained.inside("weights.safetensors"),
+                "classes": trained.inside("classes.txt"),
+            }
         elif not options.weights:
             raise InputError("Faster R-CNN needs detector.weights, or a detector_training section.")
         return Job("detector", "faster-rcnn", {"options": vars(options) | files})
@@ -132,7 +138,10 @@ class Stages:
 
     def features(self, recipe: Recipe) -> Job:
         """The store that the captioner reads its regions from."""
-        dataset, reads_boxes = self.config.dataset, {"bert", "graph", "gcn"} & {*recipe.model.encoders}
+        dataset, reads_boxes = (
+            self.config.dataset,
+            {"bert", "graph", "gcn"} & {*recipe.model.encoders},
+        )
         boxless = dataset.features and not dataset.boxes and Path(dataset.features[0]).is_dir()
         if boxless and (reads_boxes or recipe.backbone):
             raise InputError("This model needs boxes beside imported features: set dataset.boxes.")
@@ -161,7 +170,9 @@ class Stages:
         if not model and (options.model == "spatial" or not options.annotations):
             return None
         model, annotated = model or options.model, self.relation_annotations(recipe)
-        examples = Job("relation_examples", "pairs", {"detector": self.detector(recipe), **annotated})
+        examples = Job(
+            "relation_examples", "pairs", {"detector": self.detector(recipe), **annotated}
+        )
         arguments = {
             "examples": examples,
             "annotations": annotated["annotations"],
@@ -175,7 +186,11 @@ class Stages:
         arguments = {"regions": self.regions(recipe), "max_edges": recipe.relations.max_edges}
         if not (model := self.relation_model(recipe)):
             return Job("graphs", "spatial", arguments)
-        arguments |= {"relation_model": model, "detector": self.detector(recipe), "images": self.images()}
+        arguments |= {
+            "relation_model": model,
+            "detector": self.detector(recipe),
+            "images": self.images(),
+        }
         return Job("graphs", model.label, arguments, self.losses)
 
     def spice(self) -> Job | None:
@@ -193,11 +208,17 @@ class Stages:
     def run(self, variant: str, percent: float, seed: int) -> Job:
         """The last training job of one cell of a table."""
         recipe = self.recipe(variant)
-        model, inputs, after = recipe.model.essential(), self.inputs(recipe), {"after": self.spice()}
+        model, inputs, after = (
+            recipe.model.essential(),
+            self.inputs(recipe),
+            {"after": self.spice()},
+        )
         parts = "-".join([model.decoder, *model.encoders])
         bert = pretrained = None
         if "bert" in model.encoders and (recipe.masked.mim or recipe.masked.mrm):
-            own = {key: getattr(model, key) for key in ("width", "layers", "heads", "layer_dropout")}
+            own = {
+                key: getattr(model, key) for key in ("width", "layers", "heads", "layer_dropout")
+            }
             arguments = {"corpus": inputs["corpus"], "regions": inputs["regions"], "model": own}
             arguments |= {"options": recipe.masked, "seed": seed}
             bert = Job("pretrain_bert", f"bert-seed-{seed}", arguments, after)
@@ -210,7 +231,11 @@ class Stages:
 
         label = f"{parts}-labels-{percent:g}-seed-{seed}"
         cell = {"decoding": recipe.decoding, "percent": percent, "seed": seed}
-        arguments = {"pretrained": pretrained, "options": recipe.finetune, "max_length": recipe.words.max_length}
+        arguments = {
+            "pretrained": pretrained,
+            "options": recipe.finetune,
+            "max_length": recipe.words.max_length,
+        }
         job = Job("finetune", label, network | cell | arguments, after)
         if recipe.scst.enabled:
             job = Job("scst", label, inputs | cell | {"start": job, "options": recipe.scst})

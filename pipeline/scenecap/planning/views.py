@@ -40,7 +40,9 @@ class Views(Stages):
 
     def scores(self, variant: str, percent: float, seed: int) -> Job:
         arguments = self._scoring() | {"run": self._cell(variant, percent, seed)}
-        return Job("scores", variant, arguments, view=run_folder(variant, percent, seed) / "scores.json")
+        return Job(
+            "scores", variant, arguments, view=run_folder(variant, percent, seed) / "scores.json"
+        )
 
     def _seeds(self, name: str) -> list[int]:
         return list(dict.fromkeys(self.config.studies[name].seeds or self.config.seeds))
@@ -54,7 +56,11 @@ class Views(Stages):
             for seed in self._seeds(name)
         ]
         outside = [
-            {"variant": system, "label_percent": own.label_percent, "captions": self.source(own.results)}
+            {
+                "variant": system,
+                "label_percent": own.label_percent,
+                "captions": self.source(own.results),
+            }
             for system, own in study.outside.items()
         ]
         arguments = self._scoring() | {
@@ -73,12 +79,18 @@ class Views(Stages):
             section = dotted.split(".")[0]
             used = getattr(recipe.lookup(section), "enabled", True)
             used &= section != "masked" or "bert" in recipe.model.encoders
-            switches[column] = recipe.lookup(dotted) if used or dotted.endswith(".enabled") else None
+            switches[column] = (
+                recipe.lookup(dotted) if used or dotted.endswith(".enabled") else None
+            )
         return switches
 
     def figure(self, name: str) -> Job:
         study = self.config.studies[name]
-        arguments = {"table": self.table(name), "title": study.title or name, "x_axis": study.x_axis}
+        arguments = {
+            "table": self.table(name),
+            "title": study.title or name,
+            "x_axis": study.x_axis,
+        }
         return Job("figure", name, arguments, view=RESULTS / f"{name}.png")
 
     def relations(self) -> Job:
@@ -88,7 +100,9 @@ class Views(Stages):
             "models": {model: self.relation_model(config, model) for model in ("imp", "motifs")},
         }
         assert config.relations.annotations
-        dataset = config.dataset.name if config.dataset.generate else config.relations.annotations.format
+        dataset = (
+            config.dataset.name if config.dataset.generate else config.relations.annotations.format
+        )
         arguments = {"recall": Job("relation_recall", "recall", arguments), "dataset": dataset}
         return Job("relations", "relations", arguments, view=RESULTS / "relations.csv")
 
@@ -103,14 +117,18 @@ class Views(Stages):
             "relation_model": self.relation_model(recipe) if recipe.model.reads_graph else None,
             "max_edges": recipe.relations.max_edges,
         }
-        return Job("bundle", variant, arguments, view=view or run_folder(variant, percent, seed) / "model")
+        return Job(
+            "bundle", variant, arguments, view=view or run_folder(variant, percent, seed) / "model"
+        )
 
     def export(self) -> Job:
         cell = self.config.export
-        return self.bundle(cell.variant, cell.label_percent, self.config.seeds[0], RESULTS / "model")
+        return self.bundle(
+            cell.variant, cell.label_percent, self.config.seeds[0], RESULTS / "model"
+        )
 
     def report(self) -> Job:
-        """The gallery shows each variant once, at the most labels that any of the studies gives it."""
+        """The gallery shows each variant once, at the most labels that any study gives it."""
         names, models = self.config.report.studies, dict[str, dict[str, Any]]()
         for name in names:
             study = self.config.studies[name]

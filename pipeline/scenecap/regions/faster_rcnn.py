@@ -144,7 +144,9 @@ class FasterRcnn(Detector):
         if detect:
             proposals, _ = network.proposal_generator(images, levels)
             features = self._box_features(maps, [image.proposal_boxes for image in proposals])
-            for sight, (boxes, *rest) in zip(sights, self._detect(features, proposals), strict=True):
+            for sight, (boxes, *rest) in zip(
+                sights, self._detect(features, proposals), strict=True
+            ):
                 sight.found = self.select(Detections(boxes / scale, *rest))
         return sights
 

@@ -14,7 +14,12 @@ class _PackedConvolution(nn.Module):
     def __init__(self, convolution: nn.Conv2d) -> None:
         super().__init__()
         self.bias, self.activation = convolution.bias, getattr(convolution, "activation", None)
-        self.shape = (convolution.padding, convolution.stride, convolution.dilation, convolution.groups)
+        self.shape = (
+            convolution.padding,
+            convolution.stride,
+            convolution.dilation,
+            convolution.groups,
+        )
         self.packed = torch.ops.mkldnn._reorder_convolution_weight(convolution.weight, *self.shape)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -115,7 +115,9 @@ def import_regions(
     box_files, readers = _numpy_files(boxes), dict[str, Callable[[], Row]]()
     for path in features:
         if path.is_dir():
-            readers |= {k: partial(_read_numpy, f, box_files) for k, f in _numpy_files([path]).items()}
+            readers |= {
+                k: partial(_read_numpy, f, box_files) for k, f in _numpy_files([path]).items()
+            }
         else:
             readers |= {k: partial(_read_tsv, path, offset) for k, offset in tsv_offsets(path)}
     if not readers:

@@ -30,7 +30,9 @@ def _load(kind: Any, source: str | Path) -> Any:
 
 
 def _normalise(pixels: Tensor) -> Tensor:
-    mean, spread = pixels.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+    mean, spread = pixels.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[
+        ..., None, None
+    ]
     return (pixels / 255 - mean) / spread
 
 

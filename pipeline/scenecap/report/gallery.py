@@ -46,7 +46,9 @@ def _thumbnail(path: Path | None) -> str | None:
     if not path or isinstance(photo := try_photo(path, THUMBNAIL), InputError):
         return None
     photo.thumbnail((THUMBNAIL, THUMBNAIL))
-    photo.save(content := io.BytesIO(), "JPEG", quality=95 if photo.width < 200 else 82, subsampling=0)
+    photo.save(
+        content := io.BytesIO(), "JPEG", quality=95 if photo.width < 200 else 82, subsampling=0
+    )
     return data_url(content.getvalue(), "image/jpeg")
 
 
@@ -68,7 +70,7 @@ def _attended(model: Model, photos: Sequence[Photo], captions: Sequence[str]) ->
 def gallery(
     corpus: Path, images: Sequence[Path], graphs: Path, models: Sequence[Model], count: int
 ) -> dict[str, list[dict[str, Any]]]:
-    """The best, typical and worst photographs by the models' mean CIDEr, a third of `count` each."""
+    """The best, typical and worst photographs by the models' mean CIDEr, `count` in all."""
     written = [read_results(model.folder / "captions.json") for model in models]
     test = [photo for photo in read_corpus(corpus, "test") if photo.id in written[0]]
     cider = CiderD([list(map(tokenize, photo.captions)) for photo in test])
@@ -91,7 +93,9 @@ def gallery(
         photo = photos[place]
         row = [regions.names.index(photo.name)]
         found = unpad(regions.read(row, "count", "size", "boxes", "labels", "scores"), 0)
-        relations = relations_in(unpad(edges.read(row) | {"count": found["count"][None]}, 0), edges.record["predicates"])
+        relations = relations_in(
+            unpad(edges.read(row) | {"count": found["count"][None]}, 0), edges.record["predicates"]
+        )
         return {
             "name": photo.name,
             "picture": _thumbnail(paths.get(photo.name)),
@@ -105,4 +109,6 @@ def gallery(
             ],
         }
 
-    return {name: [card(each * group + i) for i in range(each)] for group, name in enumerate(groups)}
+    return {
+        name: [card(each * group + i) for i in range(each)] for group, name in enumerate(groups)
+    }

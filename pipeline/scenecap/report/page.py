@@ -25,7 +25,9 @@ class Study:
 
 
 def _picture(figure: Figure) -> str:
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center", fontsize=8)
+    figure.legend(
+        *figure.axes[0].get_legend_handles_labels(), loc="outside right center", fontsize=8
+    )
     figure.savefig(content := io.BytesIO(), format="svg", metadata={"Date": None})
     return data_url(content.getvalue(), "image/svg+xml")
 
@@ -38,9 +40,18 @@ def _section(study: Study) -> dict[str, Any]:
             plot_metric(figure.add_subplot(), table, metric, study.x_axis)
             charts[f"{metric} against {study.x_axis}"] = _picture(figure)
     headings, cells, note = for_readers(table)
-    clear = [bool(row["cider_low"]) and float(row["cider_low"]) * float(row["cider_high"]) > 0 for row in table]
+    clear = [
+        bool(row["cider_low"]) and float(row["cider_low"]) * float(row["cider_high"]) > 0
+        for row in table
+    ]
     rows = list(zip(cells, clear, strict=True))
-    return {"title": study.title, "headings": headings, "rows": rows, "note": note, "charts": charts}
+    return {
+        "title": study.title,
+        "headings": headings,
+        "rows": rows,
+        "note": note,
+        "charts": charts,
+    }
 
 
 def _training_curves(models: Sequence[Model]) -> dict[str, str]:

@@ -58,12 +58,18 @@ class CrossEntropy(Supervised):
     """EIVRN Eq. 10, averaged over words. An example is an image with all its captions."""
 
     def __init__(
-        self, speaker: Speaker, inputs: Inputs, images: Sequence[Captioned], label_smoothing: float = 0
+        self,
+        speaker: Speaker,
+        inputs: Inputs,
+        images: Sequence[Captioned],
+        label_smoothing: float = 0,
     ) -> None:
         super().__init__(speaker, inputs, images)
         self.label_smoothing = label_smoothing
         vocabulary, length = speaker.vocabulary, speaker.max_length
-        self.sentences = [[targets(vocabulary, text, length) for text in i.captions] for i in images]
+        self.sentences = [
+            [targets(vocabulary, text, length) for text in i.captions] for i in images
+        ]
         # Starting from the words' frequencies saves the hundreds of steps it takes to learn them.
         words = np.concatenate([line for own in self.sentences for line in own])
         counts = np.bincount(words, minlength=len(vocabulary)) + 0.1

@@ -22,7 +22,7 @@ MAX_QUEUE_VALUES = 2**27
 
 
 class Branch(nn.Module):
-    """Standardised images → unit embeddings of the sentences that the captioner writes for them, unguided."""
+    """Standardised images → unit embeddings of the sentences that the captioner writes."""
 
     def __init__(self, captioner: Captioner, options: Contrast) -> None:
         super().__init__()
@@ -51,7 +51,9 @@ class MomentumContrast(Objective):
     owners: Tensor
     written: Tensor
 
-    def __init__(self, model: Captioner, options: Contrast, inputs: Inputs, rows: np.ndarray) -> None:
+    def __init__(
+        self, model: Captioner, options: Contrast, inputs: Inputs, rows: np.ndarray
+    ) -> None:
         super().__init__()
         model.word_vectors.requires_grad_(not options.freeze_words)
         self.options, self.inputs, self.rows, self.size = options, inputs, rows, len(rows)

@@ -23,7 +23,11 @@ from scenecap.weights import load_strictly
 
 class Detection(Objective):
     def __init__(
-        self, network: Any, options: settings.Detector, annotated: AnnotationSet, photos: dict[str, Path]
+        self,
+        network: Any,
+        options: settings.Detector,
+        annotated: AnnotationSet,
+        photos: dict[str, Path],
     ) -> None:
         super().__init__()
         self.model, self.options, self.annotated, self.photos = network, options, annotated, photos

@@ -35,7 +35,9 @@ class Inputs:
 
     def images(self, rows: Sequence[int] | np.ndarray, device: torch.device) -> Images:
         stored = self.regions.read(rows, *REGION_KEYS)
-        return Images.of(stored | (self.graphs.read(rows, *GRAPH_KEYS) if self.graphs else {}), device)
+        return Images.of(
+            stored | (self.graphs.read(rows, *GRAPH_KEYS) if self.graphs else {}), device
+        )
 
     def specimen(self, rows: np.ndarray) -> Images:
         """Up to a thousand of the rows, evenly spaced, to take statistics from."""

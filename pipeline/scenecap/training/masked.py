@@ -30,7 +30,9 @@ def mask_regions(images: Images, strangers: Tensor) -> tuple[Tensor, Tensor]:
 class MaskedRegions(Objective):
     model: RegionBert
 
-    def __init__(self, model: RegionBert, options: Masked, inputs: Inputs, rows: np.ndarray) -> None:
+    def __init__(
+        self, model: RegionBert, options: Masked, inputs: Inputs, rows: np.ndarray
+    ) -> None:
         super().__init__()
         self.model, self.options, self.inputs = model, options, inputs
         self.rows, self.size = rows, len(rows)

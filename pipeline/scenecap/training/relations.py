@@ -37,7 +37,9 @@ def _example(image: Annotated, sight: Sight, seed: int) -> Row:
     boxes = true_boxes(image, sight)[:MAX_OBJECTS]
     annotated = [list(triplet) for triplet in image.triplets if max(triplet[:2]) < MAX_OBJECTS]
     related = {tuple(triplet[:2]) for triplet in annotated}
-    others = [[*p, 0] for p in nearby(boxes, sight.size).nonzero().tolist() if tuple(p) not in related]
+    others = [
+        [*p, 0] for p in nearby(boxes, sight.size).nonzero().tolist() if tuple(p) not in related
+    ]
     rng.shuffle(others)
     triplets = torch.tensor((annotated + others)[:MAX_PAIRS], device=boxes.device)
     unions = union_features(sight, boxes, triplets[:, :2])
@@ -50,7 +52,11 @@ def _example(image: Annotated, sight: Sight, seed: int) -> Row:
 def extract_examples(
     out: Path, part: Part, detector: Path, annotations: Path, images: Sequence[Path]
 ) -> None:
-    eye, annotated, photos = load_detector(detector), AnnotationSet(annotations), find_photos(images)
+    eye, annotated, photos = (
+        load_detector(detector),
+        AnnotationSet(annotations),
+        find_photos(images),
+    )
     layout: Layout = {
         "counts": ((2,), "int16"),
         "boxes": ((MAX_OBJECTS, 4), "float32"),
@@ -117,7 +123,8 @@ class Relations(Objective):
         recall = Recall()
         for row in self.held_out:
             image, answers = self._read(row)
-            assert (labels := image.labels) is not None
+            labels = image.labels
+            assert labels is not None
             related = answers > 0
             truth = Triplets.of(image.boxes, labels, image.pairs[related], answers[related])
             # A pair with two annotated predicates is stored twice, which would give it away.

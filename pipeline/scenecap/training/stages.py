@@ -34,7 +34,9 @@ from scenecap.weights import read_weights
 
 def _training_rows(corpus: Path, inputs: Inputs) -> np.ndarray:
     """Every training photograph, captioned or not. The captions' column is not read."""
-    return np.array([inputs.rows[name] for name in read_split(corpus, "train") if name in inputs.rows])
+    return np.array(
+        [inputs.rows[name] for name in read_split(corpus, "train") if name in inputs.rows]
+    )
 
 
 def _captioned(photos: Iterable[Photo], inputs: Inputs) -> list[Captioned]:
@@ -62,7 +64,12 @@ def _new_captioner(
 
 
 def pretrain_bert(
-    out: Path, corpus: Path, regions: Path, model: settings.Model, options: settings.Masked, seed: int
+    out: Path,
+    corpus: Path,
+    regions: Path,
+    model: settings.Model,
+    options: settings.Masked,
+    seed: int,
 ) -> None:
     torch.manual_seed(seed)
     inputs = Inputs(regions)
@@ -137,7 +144,9 @@ def finetune(
 ) -> None:
     torch.manual_seed(seed)
     inputs, photos = Inputs(regions, graphs), read_corpus(corpus)
-    captioner, words = _new_captioner(inputs, _training_rows(corpus, inputs), vocabulary, model, bert)
+    captioner, words = _new_captioner(
+        inputs, _training_rows(corpus, inputs), vocabulary, model, bert
+    )
     if pretrained:
         captioner.load_state_dict(read_weights(pretrained / "weights.safetensors"))
     speaker = Speaker(captioner, words, max_length, inputs.source, decoding.beam_size)
@@ -160,11 +169,12 @@ def self_critical(
     inputs, photos = Inputs(regions, graphs), read_corpus(corpus)
     speaker = replace(Speaker.load(start, inputs.source), beam_size=decoding.beam_size)
     images = _labelled(photos, inputs, percent, seed)
-    reward: Reward | BorrowedReward = Reward(speaker.vocabulary.words, images)
+    own = Reward(speaker.vocabulary.words, images)
+    reward: Reward | BorrowedReward = own
     if options.neighbours:
         known = [image.row for image in images]
         others = np.setdiff1d(_training_rows(corpus, inputs), known).tolist()
-        reward = BorrowedReward(reward, looks(inputs, known + others), len(known), options.neighbours)
+        reward = BorrowedReward(own, looks(inputs, known + others), len(known), options.neighbours)
         images += [Captioned(row, ()) for row in others]
     objective = SelfCriticalLoss(speaker, inputs, images, options, reward)
     _fit_and_decode(out, objective, options.training, photos, decoding, seed)

@@ -101,7 +101,9 @@ class Trainer:
     def update(self, batch: Any) -> Tensor:
         """One step of the optimiser. Returns the loss and the gradient's norm."""
         step, schedule = self.position.step, self.schedule
-        seed = int(np.random.SeedSequence([self.seed, step, devices.rank(), 2]).generate_state(1)[0])
+        seed = int(
+            np.random.SeedSequence([self.seed, step, devices.rank(), 2]).generate_state(1)[0]
+        )
         torch.default_generator.manual_seed(seed)
         if self.device.type == "cuda":
             torch.cuda.manual_seed(seed)
@@ -111,7 +113,9 @@ class Trainer:
         with mixed_precision(self.device):
             loss = self.loss(batch)
         loss.backward()
-        gradients = [weight.grad.reshape(-1) for weight in self.parameters if weight.grad is not None]
+        gradients = [
+            weight.grad.reshape(-1) for weight in self.parameters if weight.grad is not None
+        ]
         norm = torch.stack([gradient.dot(gradient) for gradient in gradients]).sum().sqrt()
         # Fused Adam divides the gradients by `grad_scale`, which clips them in the same pass.
         self.optimiser.grad_scale = (norm / schedule.clip).clamp(min=1)  # type: ignore[attr-defined]
@@ -172,9 +176,9 @@ class Trainer:
             if not math.isfinite(loss + norm):
                 step = self.position.step + offset
                 cause = (
-                    "That is the first step, so the features or starting weights hold NaN or infinity."
+                    "That is the first step, so the features or starting weights are not finite."
                     if step == 1
-                    else f"Training diverged: lower its learning_rate ({self.schedule.learning_rate})."
+                    else f"Training diverged: lower learning_rate ({self.schedule.learning_rate})."
                 )
                 raise InputError(
                     f"At step {step} the loss is {loss} and its gradient's norm is {norm}. {cause}"
