@@ -91,7 +91,7 @@ def test_awkward_captions_stay_on_their_images_and_keep_their_letters():
     perfect, silent = score_systems(
         [same, dict.fromkeys(same, "")], {k: [v, "!"] for k, v in same.items()}
     )
-    assert perfect.metrics["bleu1"] == perfect.metrics["meteor"] == pytest.approx(100)
+    assert [perfect.metrics["bleu1"], perfect.metrics["meteor"]] == pytest.approx([100, 100])
     assert silent.metrics["meteor"] == silent.metrics["cider"] == 0
 
 

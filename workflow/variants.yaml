@@ -50,3 +50,4 @@ best:
   like: updown-dino
   words: {counted_in: labelled, min_count: 2}
   model: {whole_image: true}
+  scst: {enabled: true, neighbours: 64}
