@@ -3,3 +3,8 @@
 
 
 include: "workflow/main.smk"
+
+
+rule all:
+    input:
+        "results/table1.csv",

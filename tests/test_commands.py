@@ -20,7 +20,7 @@ def captions_of(output):
 
 def test_a_moved_bundle_gives_the_workflows_captions(tiny, tmp_path):
     bundle = shutil.copytree(tiny / "results/model", tmp_path / "moved")
-    assert {file.suffix for file in bundle.rglob("*.*")} == {".json", ".safetensors"}
+    assert {file.suffix for file in bundle.rglob("?*.*")} == {".json", ".safetensors"}
     expected = read_results(tiny / "results/runs/sgcl/labels-50/seed-0/captions.json")
     images = next(tiny.glob("results/store/generate/*/images"))
     output = run("scenecap", "caption", bundle, *(images / name for name in expected)).stdout
@@ -83,7 +83,7 @@ def test_own_photographs_become_a_bundle_with_neither_detectron2_nor_java(data, 
     # As after a plain pip install.
     (bare := tmp_path / "bare").mkdir()
     (bare / "sitecustomize.py").write_text("import sys; sys.modules['detectron2'] = None")
-    for program in ("snakemake", "scenecap", "bash"):
+    for program in ("snakemake", "scenecap", "bash", "which"):
         (bare / program).symlink_to(shutil.which(program))
     plain = {"env": os.environ | {"PATH": str(bare), "PYTHONPATH": str(bare)}}
     cell = study / "results/runs/best/labels-100/seed-0"

@@ -1,12 +1,4 @@
 include: "rules/common.smk"
-
-
-rule all:
-    default_target: True
-    input:
-        "results/table1.csv",
-
-
 include: "rules/data.smk"
 include: "rules/regions.smk"
 include: "rules/graphs.smk"

@@ -18,6 +18,11 @@ from scenecap.files import PACKAGE
 
 
 include: str(PACKAGE / "workflow" / "main.smk")
+
+
+rule all:
+    input:
+        "{target}",
 """
 CAPTION_FILES = ("metadata.jsonl", "metadata.csv", "captions.csv", "captions.tsv", "captions.txt")
 
@@ -57,7 +62,8 @@ def init(folder: Path, images: Path | None = None, captions: Path | None = None)
     else:
         config = (PACKAGE / "config.yaml").read_text(encoding="utf-8")
     write_text(folder / "config.yaml", config)
-    write_text(folder / "Snakefile", SNAKEFILE)
+    target = "results/model" if images else "results/table1.csv"
+    write_text(folder / "Snakefile", SNAKEFILE.format(target=target))
     for profile in (PACKAGE / "workflow" / "profiles").iterdir():
         (folder / "profiles" / profile.name).mkdir(parents=True)
         shutil.copyfile(
