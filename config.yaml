@@ -57,4 +57,11 @@ finetune:
 scst:
   training: {epochs: 1, batch_size: 16, learning_rate: 0.0005, rounds: 2}
 
+# Drawn shapes need no pretrained backbone, which would be a download.
+variants:
+  best:
+    backbone: null
+    model: {hidden: 64, attention_size: 32, word_size: 32, dropout: 0.1}
+    scst: {training: {epochs: 1, min_steps: 60}}
+
 compute: {threads: 1, shards: 2}

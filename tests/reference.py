@@ -160,6 +160,7 @@ def dynamic_mixture(reader, explicit, implicit, mask, hidden):
 def detectron2_regions(architecture, weights, short_side, long_side):
     """detectron2's own predictor, then pooling for its boxes: a function of a photograph's path
     that returns boxes in pixels, labels and features."""
+    import scenecap.regions.faster_rcnn  # noqa: F401, I001 (it silences detectron2's warnings)
     from detectron2 import model_zoo
     from detectron2.data.detection_utils import read_image
     from detectron2.engine import DefaultPredictor

@@ -77,7 +77,7 @@ def test_own_photographs_become_a_bundle_with_neither_detectron2_nor_java(data, 
     study = tmp_path / "study"
     said = run("scenecap", "init", study, "--images", photos, "--captions", file.name).stdout
     assert "20 train, 3 val, 4 test. Uncaptioned: 10" in said and "torn.jpg" in said
-    short = {"training": {"epochs": 1, "min_steps": 20}}
+    short = {"training": {"epochs": 1, "min_steps": 20, "batch_size": 8}}
     configure(study, {"variants": {"best": {"finetune": short, "scst": short}}})
 
     # As after a plain pip install.

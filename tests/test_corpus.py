@@ -72,6 +72,12 @@ def test_every_saved_form_gives_one_result(name, tmp_path):
     assert read(tmp_path, name, FORMS[name]) == TRUTH
 
 
+def test_a_token_file_survives_a_spreadsheet(tmp_path):
+    rows = [(f"{name}#{number}", text) for number, (name, text) in enumerate(PAIRS)]
+    for dialect in ({}, {"delimiter": ";"}, {"delimiter": "\t", "quoting": csv.QUOTE_ALL}):
+        assert read(tmp_path, "c.txt", table(rows, **dialect)) == TRUTH
+
+
 def test_an_unquoted_comma_stays_in_its_caption(tmp_path):
     assert read(tmp_path, "c.csv", "image,caption\na.jpg,a dog, a cat\n") == {
         "a.jpg": ["a dog, a cat"]
@@ -90,6 +96,8 @@ def test_an_unquoted_comma_stays_in_its_caption(tmp_path):
         ("a.jpg,7,a dog\nb.jpg,8,a cat\n", "columns are unclear"),
         ("image,caption,split\na.jpg,x,train\na.jpg,y,Test\n", "both train and test"),
         ("image,caption\na.jpg," + "word " * 500, "over 2,000 characters"),
+        ("image,split\na.jpg,train\n", "columns are unclear"),
+        ("a.jpg#0\ta dog\tchecked\n", "columns are unclear"),
         ("image,caption\n", "holds no captions"),
         ("", "columns are unclear"),
         ('{"images": [{"id": 1}]}', "lacks 'filename'"),

@@ -29,4 +29,6 @@ def test_an_installed_copy_runs_outside_the_checkout(source, tmp_path):
     configure(study, {"studies": {"table1": {"variants": ["c-gat"], "label_percents": [30]}}})
     run("snakemake", "--cores", 8, cwd=study, **installed)
     assert float(read_table(study / "results/table1.csv")[0]["cider"]) > 30
-    assert all((site / "scenecap" / name).is_file() for name in ("envs/cuda.yaml", "report/page.css"))
+    assert all(
+        (site / "scenecap" / name).is_file() for name in ("envs/cuda.yaml", "report/page.css")
+    )

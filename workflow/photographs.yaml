@@ -22,5 +22,6 @@ contrast:
   queue: 4096
   training: {epochs: 4, batch_size: 128, learning_rate: 0.001}
 finetune:
-  training: {epochs: 12, min_steps: 120, batch_size: 16, learning_rate: 0.003, rounds: 6, decay: 0.75}
+  training:
+    {epochs: 5, min_steps: 300, batch_size: 16, learning_rate: 0.006, rounds: 6, decay: 0.75, average: 0.97}
 decoding: {validation_images: 500}

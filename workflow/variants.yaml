@@ -44,10 +44,26 @@ ivrn-base: {like: ivrn, masked: {mim: false, mrm: false}}
 ivrn-mrm: {like: ivrn, masked: {mim: false}}
 ivrn-mim: {like: ivrn, masked: {mrm: false}}
 
-# The best captioner that few labels buy; docs/results.md shows what each ingredient adds.
-updown-dino: {backbone: {name: facebook/dinov2-small}}
+# The best captioner that few labels buy. It brings its own sizes and schedules.
 best:
-  like: updown-dino
-  words: {counted_in: labelled, min_count: 2}
-  model: {whole_image: true}
-  scst: {enabled: true, neighbours: 64}
+  backbone: &dino {name: facebook/dinov2-small}
+  words: {glove: null, counted_in: labelled, min_count: 2, max_length: 20}
+  model: {whole_image: true, hidden: 256, attention_size: 64, word_size: 128, dropout: 0.4}
+  finetune:
+    training:
+      {epochs: 16, min_steps: 120, batch_size: 16, learning_rate: 0.006, rounds: 6, decay: 0.75, average: 0.97}
+  scst:
+    enabled: true
+    baseline: mean
+    samples: 6
+    neighbours: 64
+    unseen_penalty: 0.005
+    training:
+      {epochs: 3, min_steps: 400, batch_size: 32, learning_rate: 0.002, rounds: 4, decay: 0.65, average: 0.98}
+
+# The steps on the way to it.
+updown-dino: {backbone: *dino}
+sgcl-dino: {like: sgcl, backbone: *dino}
+best-xe: {like: best, scst: {enabled: false}}
+best-labelled-only: {like: best, scst: {neighbours: 0}}
+best-no-penalty: {like: best, scst: {unseen_penalty: 0}}

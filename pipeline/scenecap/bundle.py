@@ -97,9 +97,8 @@ class Bundle:
                 [paths[index] for index in readable],
                 lambda index, sight: repool(sight, scenes[readable[index]]),
             )
-            found = [
-                dict(zip(readable, again, strict=True)).get(i, row) for i, row in enumerate(found)
-            ]
+            for index, row in zip(readable, again, strict=True):
+                found[index] = row
         rows = [row for row in found if isinstance(row, dict)]
         # Padding rounds the features as the workflow's stores do, so the captions agree.
         images = Images.of(pad(rows, self._layout), default_device()) if rows else None

@@ -183,6 +183,7 @@ class SelfCritical(Strict):
     baseline: Literal["greedy", "mean"] = "mean"
     samples: int = positive(5)
     neighbours: int = at_least(0, 0)
+    unseen_penalty: float = at_least(0, 0)
     training: Schedule = Schedule(epochs=30, batch_size=10, learning_rate=1e-4, decay=0.955)
 
     def __post_init__(self) -> None:

@@ -65,14 +65,21 @@ masked:
   training: {epochs: 3, learning_rate: 0.001}
 
 finetune:
-  training: {epochs: 12, min_steps: 120, batch_size: 16, learning_rate: 0.003, rounds: 6, decay: 0.75}
+  training:
+    {epochs: 5, min_steps: 300, batch_size: 16, learning_rate: 0.006, rounds: 6, decay: 0.75, average: 0.97}
 
 scst:
   training: {epochs: 1, batch_size: 16, learning_rate: 0.0002, rounds: 3, decay: 0.7}
 
 decoding: {validation_images: 500}
 
+variants:  # Transformer layers need a lower rate
+  transformer: &gentler {finetune: {training: {learning_rate: 0.002}}}
+  eivrn-lstm: *gentler
+
 studies:
   table1: {label_percents: [1, 5, 10]}
+  eivrn_table1:
+    variants: [updown, eivrn-lstm, eivrn-transformer, updown-scst, eivrn-lstm-scst, eivrn-transformer-scst]
 
 compute: {threads: 1, shards: 2}

@@ -32,6 +32,7 @@ SPLITS = {
     "testing": "test",
 }
 SPLITS |= dict.fromkeys(("val", "valid", "validation", "dev"), "val")
+CAPTION_NUMBER = re.compile(r"#\d+$")
 TOKEN_LINE = re.compile(r"(.+?\.\w+)#\d+(?:\s(.*))?", re.DOTALL)
 
 
@@ -97,7 +98,8 @@ def _entries(path: Path) -> Iterable[Entry]:
     lines = _lines(text)
     tokens = [TOKEN_LINE.fullmatch(line.strip()) for line in lines]
     first = next((index for index, match in enumerate(tokens[:TITLE_LINES]) if match), None)
-    if first is None or _names_photo(lines[first].split(",")[0]):
+    more_columns = all("\t" in (match[2] or "") for match in tokens if match)
+    if first is None or more_columns or _names_photo(lines[first].split(",")[0]):
         return _from_table(text)
     if None in tokens[first:]:
         line = lines[tokens.index(None, first)]
@@ -145,7 +147,7 @@ def _has_columns(columns: Iterable[str]) -> bool:
 
 
 def _names_photo(cell: str) -> bool:
-    return Path(cell.strip()).suffix.lower() in SUFFIXES
+    return Path(CAPTION_NUMBER.sub("", cell.strip())).suffix.lower() in SUFFIXES
 
 
 def _from_record(record: Mapping[str, Any]) -> Entry:
@@ -159,7 +161,8 @@ def _from_record(record: Mapping[str, Any]) -> Entry:
         if CAPTION_COLUMN.fullmatch(column)
         for caption in (value if isinstance(value, list) else [value])
     ]
-    name = next(filter(_names_photo, names), None) or next(filter(None, names))
+    photo = next(filter(_names_photo, names), "")
+    name = CAPTION_NUMBER.sub("", photo) or next(filter(None, names))
     return Entry(name, captions, fields.get("split"))
 
 
@@ -217,7 +220,7 @@ def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
             cells = next(csv.reader([line.replace("\r", "")], delimiter=separator), [])
             if _has_columns(cells):
                 return index + 1, separator, list(map(_plain, cells))
-        if cut := re.match(r'"?(.+?\.\w+)"? *([\t,;|])', line):
+        if cut := re.match(r'"?(.+?\.\w+)(?:#\d+)?"? *([\t,;|])', line):
             if not _names_photo(cut[1]):
                 continue
             separator = cut[2]
@@ -225,7 +228,7 @@ def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
             rows = filter(None, csv.reader(lines[index : index + 3], delimiter=separator))
             # A caption may hold commas, but not after its first word in every row.
             extra = (len(r) > 2 and (separator != "," or " " not in r[1].strip()) for r in rows)
-            if len(columns) > 2 or all(extra):
+            if len(columns) > 2 or "split" in map(_plain, columns) or all(extra):
                 break
             return index, separator, ["image", "caption"]
         if line.strip():

@@ -1,5 +1,6 @@
 """detectron2's Faster R-CNN: a model-zoo architecture, the Visual Genome one, or a small one."""
 
+import logging
 import warnings
 from functools import partial
 from pathlib import Path
@@ -23,6 +24,10 @@ from scenecap.regions import visual_genome
 from scenecap.regions.detector import Detections, Detector, Sight
 from scenecap.regions.folding import freeze
 from scenecap.weights import load_strictly, read_weights, save_weights
+
+# detectron2 sets off both, and neither is anything that a user can mend.
+warnings.filterwarnings("ignore", "torch.meshgrid")
+logging.getLogger("iopath.common.file_io").disabled = True
 
 SCORE_FLOOR = 0.01
 SMALL = {

@@ -1,6 +1,6 @@
 """Learning from captions: cross-entropy, then self-critical training."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from scenecap.data.cider import CiderD
-from scenecap.data.text import END, SPECIAL, tokenize
+from scenecap.data.text import END, SPECIAL, START, tokenize
 from scenecap.models.batch import Captions, Images
 from scenecap.models.captioner import Captioner
 from scenecap.models.decoding import forbid, sample
@@ -105,6 +105,11 @@ class Reward:
         return self.cider.score(spelled, owners).reshape(len(examples), -1, *examples.shape[1:])
 
 
+def phrases(line: Sequence[int]) -> Iterator[tuple[int, ...]]:
+    """Every four tokens in a row."""
+    return zip([START, *line], line, line[1:], line[2:], strict=False)
+
+
 class SelfCriticalLoss(Supervised):
     """EIVRN Eq. 11 by REINFORCE, against the greedy caption's reward or the other samples' mean."""
 
@@ -118,6 +123,9 @@ class SelfCriticalLoss(Supervised):
     ) -> None:
         super().__init__(speaker, inputs, images)
         self.options, self.reward = options, reward
+        texts = (text for image in images if options.unseen_penalty for text in image.captions)
+        lines = ([*speaker.vocabulary.encode(text), END] for text in texts)
+        self.seen = {phrase for line in lines for phrase in phrases(line)}
 
     def load(self, examples: np.ndarray, rng: np.random.Generator) -> tuple[Images, np.ndarray]:
         return self.read(examples), examples
@@ -130,6 +138,9 @@ class SelfCriticalLoss(Supervised):
         memory = self.model.remember(images)
         lines = sample(self.model, memory, len(examples), self.speaker.max_length, drawn, greedy)
         rewards = self.reward(lines, examples)
+        if self.seen:  # CIDEr alone pays for strings of likely words, as "a boy in a child"
+            unseen = [sum(phrase not in self.seen for phrase in phrases(line)) for line in lines]
+            rewards = rewards - self.options.unseen_penalty * np.reshape(unseen, rewards.shape)
         own = rewards[:, :drawn]
         baseline = rewards[:, drawn:] if greedy else (own.sum(1, keepdims=True) - own) / (drawn - 1)
 

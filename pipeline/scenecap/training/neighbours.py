@@ -8,19 +8,23 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from scenecap.models.layers import masked_mean
+from scenecap.regions.boxes import area
 from scenecap.training.captioning import Reward
 from scenecap.training.inputs import Inputs
 
 BATCH, RIDGE = 256, 1.0
+KEYS = ("whole", "features", "boxes", "scores")
 
 
 def looks(inputs: Inputs, rows: Sequence[int]) -> Tensor:
-    """Unit vectors (len(rows), ·) of each image's global feature and mean region, both centred."""
+    """Unit vectors (len(rows), ·) of each image's global feature and mean region, both centred.
+    The mean leans towards large, confident regions, which captions are about."""
     wholes, regions = [], []
     for start in range(0, len(rows), BATCH):
-        images = inputs.images(rows[start : start + BATCH], torch.device("cpu"))
-        wholes.append(images.whole)
-        regions.append(masked_mean(images.features, images.mask))
+        stored = inputs.regions.read(rows[start : start + BATCH], *KEYS)
+        whole, features, boxes, scores = (torch.from_numpy(stored[key]).float() for key in KEYS)
+        wholes.append(whole)
+        regions.append(masked_mean(features, scores**4 * area(boxes).sqrt() + 1e-9))
     halves = (F.normalize(half - half.mean(0)) for half in map(torch.cat, (wholes, regions)))
     return F.normalize(torch.cat([*halves], 1))
 
