@@ -17,7 +17,6 @@ SMALL = Model(hidden=16, attention_size=8, word_size=10, graph_size=12, width=8,
 SMALL = replace(SMALL, dropout=0, layer_dropout=0)
 PARTS = {
     "updown": {},
-    "whole-image": {"whole_image": True},
     "sgcl": {"encoders": ("regions", "graph"), "reader": "graph"},
     "shuffled": {"encoders": ("regions", "graph"), "reader": "graph", "shuffle_edges": True},
     "transformer": {

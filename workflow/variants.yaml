@@ -48,7 +48,7 @@ ivrn-mim: {like: ivrn, masked: {mrm: false}}
 best:
   backbone: &dino {name: facebook/dinov2-small}
   words: {glove: null, counted_in: labelled, min_count: 2, max_length: 20}
-  model: {whole_image: true, hidden: 256, attention_size: 64, word_size: 128, dropout: 0.4}
+  model: {hidden: 256, attention_size: 64, word_size: 128, dropout: 0.4}
   finetune:
     training:
       {epochs: 16, min_steps: 120, batch_size: 16, learning_rate: 0.006, rounds: 6, decay: 0.75, average: 0.97}

@@ -106,7 +106,6 @@ class Model(Strict):
     dropout: float = share(0.5)
     layer_dropout: float = share(0.1)
     pretrained_words: bool = True
-    whole_image: bool = False
     shuffle_edges: bool = False
 
     def __post_init__(self) -> None:
@@ -138,7 +137,6 @@ class Model(Strict):
             "heads": layered or multihead,
             "layers": layered,
             "layer_dropout": layered,
-            "whole_image": "regions" in self.encoders,
             "shuffle_edges": self.reads_graph,
         }
         return replace(self, **{key: getattr(Model, key) for key in used if not used[key]})

@@ -37,22 +37,15 @@ class Encoder(nn.Module):
 
 
 class Regions(Encoder):
-    """Each region alone: SGCL's X. With `whole_image`, the global feature is one more region,
-    the last, and serves as the summary."""
+    """Each region alone: SGCL's X."""
 
     def __init__(self, options: Model, sizes: Sizes) -> None:
         super().__init__()
         self.size = options.hidden if options.decoder == "lstm" else options.width
         self.embed = Embed(sizes.features, self.size, options.dropout)
-        self.whole = Embed(sizes.whole, self.size, options.dropout) if options.whole_image else None
 
     def forward(self, images: Images) -> Encoded:
-        values = self.embed(images.features)
-        if self.whole is None:
-            return Encoded.of(values, images.mask)
-        whole = self.whole(images.whole)
-        mask = F.pad(images.mask, (0, 1), value=True)
-        return Encoded(torch.cat([values, whole[:, None]], 1), mask, whole)
+        return Encoded.of(self.embed(images.features), images.mask)
 
 
 class SceneGraph(Encoder):

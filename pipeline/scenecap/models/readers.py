@@ -166,8 +166,7 @@ class TwoSources(Reader):
     def forward(self, memory: Memory, rows: Rows, query: Tensor) -> Reading:
         explicit, first = self.explicit(memory[0], rows, query)
         implicit, second = self.implicit(memory[1], rows, query)
-        regions = min(first.shape[2], second.shape[2])
-        weights = (first.detach()[..., :regions] + second.detach()[..., :regions]) / 2
+        weights = (first + second).detach() / 2
         if self.gate is None:
             return explicit + implicit, weights
         gate = self.gate(torch.cat([explicit, implicit, self.state(query)], 1)).sigmoid()

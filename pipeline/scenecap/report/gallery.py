@@ -60,7 +60,7 @@ def _attended(model: Model, photos: Sequence[Photo], captions: Sequence[str]) ->
     images = inputs.images([inputs.rows[photo.name] for photo in photos], default_device())
     sentences = [speaker.vocabulary.encode(caption) for caption in captions]
     weights = attention_along(speaker.model, speaker.model.remember(images), sentences)
-    rounded = weights[..., : images.mask.shape[1]].double().round(decimals=2).tolist()
+    rounded = weights.double().round(decimals=2).tolist()
     return [
         list(zip(tokenize(caption), own, strict=False))
         for caption, own in zip(captions, rounded, strict=True)
