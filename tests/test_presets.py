@@ -33,7 +33,8 @@ SMALL = {
 # CoreNLP is a large download, so this Java answers for SPICE itself and passes on all else.
 JAVA = """#!/bin/sh
 case "$*" in
-*stanford-corenlp-3.6.0-models.jar*SpiceScorer*) echo '[{"scores": {"All": {"f": 0.125}}}]' >out.json;;
+*stanford-corenlp-3.6.0-models.jar*SpiceScorer*)
+    echo '[{"scores": {"All": {"f": 0.125}}}]' >out.json;;
 *) exec "%s" "$@";;
 esac
 """

@@ -14,10 +14,11 @@ from scenecap import kernels, settings
 from scenecap.data.text import END, SPECIAL, Vocabulary
 from scenecap.errors import InputError
 from scenecap.files import read_record
+from scenecap.models.decoding import sample
 from scenecap.models.saved import Speaker
 from scenecap.training import stages, trainer
 from scenecap.training.augment import augment
-from scenecap.training.captioning import Captioned, CrossEntropy, Reward, SelfCriticalLoss
+from scenecap.training.captioning import Captioned, CrossEntropy, Reward, SelfCriticalLoss, phrases
 from scenecap.training.contrastive import MomentumContrast
 from scenecap.training.inputs import Inputs, targets
 from scenecap.training.masked import MaskedRegions, mask_regions
@@ -180,16 +181,18 @@ def test_the_step_is_adam_with_clipped_gradients(stores, monkeypatch):
     assert_close(ours.objective.state_dict(), plain.state_dict(), atol=5e-4, rtol=0)
 
 
-def test_the_best_round_on_validation_is_kept(stores, tmp_path):
+@pytest.mark.parametrize(("selects", "kept"), [(True, 2), (False, 4)])
+def test_the_best_round_on_validation_is_kept_if_it_selects(selects, kept, stores, tmp_path):
     own, scores, seen = objective("cross-entropy", stores), iter([0, 5, 9, 7, 9]), []
     own.validation = lambda: (seen.append(own.model.output.weight.clone()), next(scores))[1]
+    own.selects = selects
     Trainer(own, SCHEDULE, 0).fit(tmp_path)
-    assert torch.equal(read_weights(tmp_path / "weights.safetensors")["output.weight"], seen[2])
-    assert torch.equal(own.model.output.weight, seen[2]) and not torch.equal(seen[2], seen[4])
+    assert torch.equal(read_weights(tmp_path / "weights.safetensors")["output.weight"], seen[kept])
+    assert torch.equal(own.model.output.weight, seen[kept]) and not torch.equal(seen[2], seen[4])
 
 
 def test_a_loss_that_turns_nan_stops_training_with_its_cause(stores, tmp_path):
-    with pytest.raises(InputError, match="lower its learning_rate"):
+    with pytest.raises(InputError, match="lower learning_rate"):
         Trainer(objective("cross-entropy", stores), replace(SCHEDULE, learning_rate=1e30), 0).fit(
             tmp_path
         )
@@ -204,6 +207,24 @@ def test_self_critical_training_raises_the_reward(baseline, stores, tmp_path):
     )
     Trainer(own, replace(SCHEDULE, epochs=20, learning_rate=0.03), 0).fit(tmp_path)
     assert all(line.count(7) >= 6 for line in own.inputs.write(own.speaker, range(5)))
+
+
+def test_the_penalty_drives_out_phrases_that_no_caption_has(stores, tmp_path):
+    def seen_share(penalty):
+        model, inputs = made.captioner("updown"), Inputs(stores[0])
+        images = [Captioned(row, ["w3 w4 w5 w6"]) for row in range(COUNT)]
+        speaker = Speaker(model, WORDS, 6, "")
+        options = settings.SelfCritical(unseen_penalty=penalty)
+        own = SelfCriticalLoss(
+            speaker, inputs, images, options, lambda _, at: np.zeros((len(at), 5))
+        )
+        Trainer(own, replace(SCHEDULE, epochs=15, learning_rate=0.03), 0).fit(
+            tmp_path / str(penalty)
+        )
+        lines = sample(model, model.remember(own.read(np.arange(COUNT))), COUNT, 6, 5)
+        return np.mean([own.seen.issuperset(phrases(line)) for line in lines])
+
+    assert seen_share(0) < 0.3 and seen_share(1) > 0.7
 
 
 def test_the_reward_counts_where_a_caption_ends():

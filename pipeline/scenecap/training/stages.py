@@ -31,6 +31,9 @@ from scenecap.training.neighbours import BorrowedReward, looks
 from scenecap.training.trainer import Trainer
 from scenecap.weights import read_weights
 
+ENOUGH_TO_SELECT = 100
+"""On fewer validation images CIDEr's noise outweighs what rounds differ by, so the last is kept."""
+
 
 def _training_rows(corpus: Path, inputs: Inputs) -> np.ndarray:
     """Every training photograph, captioned or not. The captions' column is not read."""
@@ -107,7 +110,9 @@ def _fit_and_decode(
     """Select on validation; then the selected model, and no other, captions the test split."""
     speaker, inputs = objective.speaker, objective.inputs
     held_out = _captioned((photo for photo in photos if photo.split == "val"), inputs)
-    objective.validation = Validation(speaker, inputs, held_out[: decoding.validation_images])
+    held_out = held_out[: decoding.validation_images]
+    objective.validation = Validation(speaker, inputs, held_out)
+    objective.selects = len(held_out) >= ENOUGH_TO_SELECT
     Trainer(objective, schedule, seed).fit(out)
     if devices.rank() == 0:
         test = [p for p in photos if p.split == "test" and p.captions and p.name in inputs.rows]

@@ -36,6 +36,8 @@ class Objective(nn.Module, ABC):
 
     model: nn.Module
     size: int
+    selects = True
+    """Whether the score of `validate` picks the weights, or is only logged."""
 
     @abstractmethod
     def load(self, examples: np.ndarray, rng: np.random.Generator) -> Any:
@@ -205,7 +207,8 @@ class Trainer:
         self.objective.eval()
         with self._averaged(), torch.no_grad():
             score = self.objective.validate()
-            if score is None or all(score > entry["validation"] for entry in history):
+            ranked = score is not None and self.objective.selects
+            if not ranked or all(score > entry["validation"] for entry in history):
                 state = self.objective.model.state_dict()
                 self.best = {key: value.to("cpu", copy=True) for key, value in state.items()}
         self.objective.train()
