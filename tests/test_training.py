@@ -237,9 +237,12 @@ def test_the_reward_counts_where_a_caption_ends():
 
 def test_an_uncaptioned_photograph_borrows_from_the_one_it_resembles():
     words = Vocabulary([*SPECIAL, "dog", "cat"])
-    reward = Reward(words.words, [Captioned(0, ["dog"]), Captioned(1, ["cat"])])
-    borrowed = BorrowedReward(reward, torch.tensor([[1.0, 0], [0, 1], [0.96, 0.28], [0, 1]]), 2, 8)
+    captioned = [Captioned(0, ["dog"]), Captioned(1, ["cat"])]
+    looks = torch.tensor([[1.0, 0], [0, 1], [0.96, 0.28], [0, 1]])
+    borrowed = BorrowedReward(words.words, captioned, looks, 8)
     assert borrowed([[3, END], [4, END]] * 2, np.array([2, 3])).argmax(1).tolist() == [0, 1]
+    # One image has "dog" and "dog <end>", so they earn 0.3 and 0.3 · 0.75 of their 2.5 points.
+    assert borrowed.reward([[3, END]], np.array([0])).item() == pytest.approx(2.5 * 0.3 * 1.75)
 
 
 def test_a_model_refuses_features_of_another_detector(tmp_path):

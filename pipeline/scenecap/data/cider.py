@@ -4,13 +4,15 @@ It lives here, not in `evaluation`, because training needs it for rewards and va
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
 
 Sentence = Sequence[Hashable]
+Credit = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""The share of its score that a matched n-gram earns, from how many images have it, and n."""
 ORDERS, SIGMA = 4, 6.0
 MIX, SPREAD = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD1B54A32D192ED03)
 
@@ -43,9 +45,14 @@ def _find(table: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 class CiderD:
-    """Prepares `references[image]` once; document frequencies come from them alone."""
+    """Prepares `references[image]` once; document frequencies come from them alone.
 
-    def __init__(self, references: Sequence[Sequence[Sentence]]) -> None:
+    `credit` departs from the standard metric, for rewards.
+    """
+
+    def __init__(
+        self, references: Sequence[Sequence[Sentence]], credit: Credit | None = None
+    ) -> None:
         self._ids: dict[Hashable, int] = defaultdict(count(1).__next__)
         self._counts = np.array([len(own) for own in references])
         self._unseen = np.log(len(references))
@@ -62,6 +69,8 @@ class CiderD:
         self._idf = self._unseen - np.log(documents)
         self._weights = grams.repeats * self._idf[where].repeat(self._spans)
         self._units = self._weights / self._norms(grams, self._weights)
+        if credit:
+            self._units *= credit(documents[where].repeat(self._spans), grams.order + 1)
 
     def _grams(self, sentences: Sequence[Sentence]) -> tuple[_Grams, np.ndarray]:
         lengths = np.fromiter(map(len, sentences), int, len(sentences))

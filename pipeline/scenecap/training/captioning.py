@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from scenecap.data.cider import CiderD
+from scenecap.data.cider import CiderD, Credit
 from scenecap.data.text import END, SPECIAL, START, tokenize
 from scenecap.models.batch import Captions, Images
 from scenecap.models.captioner import Captioner
@@ -92,10 +92,13 @@ class Reward:
     """CIDEr-D with the end token as a word, or captions learn to stop at "with a". Document
     frequencies come from the labelled images."""
 
-    def __init__(self, words: Sequence[str], images: Sequence[Captioned]) -> None:
+    def __init__(
+        self, words: Sequence[str], images: Sequence[Captioned], credit: Credit | None = None
+    ) -> None:
         self.words = words
         self.cider = CiderD(
-            [[[*tokenize(text), SPECIAL[END]] for text in image.captions] for image in images]
+            [[[*tokenize(text), SPECIAL[END]] for text in image.captions] for image in images],
+            credit,
         )
 
     def __call__(self, sentences: list[list[int]], examples: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from scenecap.models.layers import masked_mean
 from scenecap.regions.boxes import area
-from scenecap.training.captioning import Reward
+from scenecap.training.captioning import Captioned, Reward
 from scenecap.training.inputs import Inputs
 
 BATCH, RIDGE = 256, 1.0
@@ -38,17 +38,24 @@ def regression_weights(wanted: Tensor, known: Tensor, count: int) -> tuple[Tenso
     return nearest, torch.linalg.solve(among, (closeness - 1).exp())
 
 
+def carries_over(documents: np.ndarray, n: np.ndarray) -> np.ndarray:
+    """A neighbour's phrase is less likely to fit this photograph if it is rare, or long."""
+    return (1 - 0.7 / documents) * 0.75 ** (n - 1)
+
+
 class BorrowedReward:
     """A caption's CIDEr-D against each neighbour's references, regressed to this photograph.
 
-    `vectors` are the looks of all examples; the first `captioned` are the `reward`'s images.
+    `vectors` are the looks of all examples; the first are those of the `captioned` images.
     """
 
-    def __init__(self, reward: Reward, vectors: Tensor, captioned: int, neighbours: int) -> None:
-        known = vectors[:captioned]
+    def __init__(
+        self, words: Sequence[str], captioned: Sequence[Captioned], vectors: Tensor, neighbours: int
+    ) -> None:
+        known = vectors[: len(captioned)]
         found = [regression_weights(part, known, neighbours) for part in vectors.split(BATCH)]
         self.nearest, self.weights = (torch.cat(side).numpy() for side in zip(*found, strict=True))
-        self.reward = reward
+        self.reward = Reward(words, captioned, carries_over)
 
     def __call__(self, sentences: list[list[int]], examples: np.ndarray) -> np.ndarray:
         rewards = self.reward(sentences, self.nearest[examples])

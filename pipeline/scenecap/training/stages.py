@@ -174,12 +174,14 @@ def self_critical(
     inputs, photos = Inputs(regions, graphs), read_corpus(corpus)
     speaker = replace(Speaker.load(start, inputs.source), beam_size=decoding.beam_size)
     images = _labelled(photos, inputs, percent, seed)
-    own = Reward(speaker.vocabulary.words, images)
-    reward: Reward | BorrowedReward = own
+    words = speaker.vocabulary.words
+    reward: Reward | BorrowedReward
     if options.neighbours:
         known = [image.row for image in images]
         others = np.setdiff1d(_training_rows(corpus, inputs), known).tolist()
-        reward = BorrowedReward(own, looks(inputs, known + others), len(known), options.neighbours)
+        reward = BorrowedReward(words, images, looks(inputs, known + others), options.neighbours)
         images += [Captioned(row, ()) for row in others]
+    else:
+        reward = Reward(words, images)
     objective = SelfCriticalLoss(speaker, inputs, images, options, reward)
     _fit_and_decode(out, objective, options.training, photos, decoding, seed)
