@@ -28,7 +28,9 @@ def clock(name: str, study: Path, *command: object) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--all", action="store_true", help="also every other table and figure")
+    parser.add_argument(
+        "--all", action="store_true", help="also the papers' other tables and figures"
+    )
     parser.add_argument("--keep", type=Path, help="work in this folder, and leave it")
     options = parser.parse_args()
     study = options.keep or Path(tempfile.mkdtemp())
@@ -41,9 +43,10 @@ def main() -> None:
     (study / "results" / "table1.csv").unlink()
     clock("table1.csv from its scored runs", study, *snakemake, "results/table1.csv")
     if options.all:
-        names = load_config({}, PACKAGE / "config.yaml").studies
+        names = load_config({}, PACKAGE / "config.yaml").studies.keys()
+        names -= {"few_labels", "ingredients"}
         files = [f"results/{name}.{'png' if 'figure' in name else 'csv'}" for name in names]
-        clock("every other table and figure", study, *snakemake, *files)
+        clock("the papers' other tables and figures", study, *snakemake, *files)
     for target in ("relations.csv", "report.html", "runs/sgcl/labels-30/seed-0/model"):
         clock(target, study, *snakemake, f"results/{target}")
     model = "results/runs/sgcl/labels-30/seed-0/model"
