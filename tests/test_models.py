@@ -186,6 +186,7 @@ def test_samples_follow_the_model_and_greedy_is_a_beam_of_one():
     memory = model.remember(made.images([(3, 0)]))
     *drawn, greedy = sample(model, memory, 1, 6, 4000, greedy=True)
     assert [greedy] == beam_search(model, memory, 1, 6, 1)
+    assert [greedy] * 9 == sample(model, memory, 1, 6, 9, temperature=1e-4)
     assert not {START, UNKNOWN} & {token for line in drawn for token in line}
     shares = np.bincount([line[0] for line in drawn], minlength=made.SIZES.words) / 4000
     assert shares == pytest.approx(

@@ -56,6 +56,7 @@ best:
     enabled: true
     baseline: mean
     samples: 6
+    temperature: 1
     neighbours: 64
     unseen_penalty: 0.005
     training:

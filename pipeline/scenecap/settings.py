@@ -180,6 +180,7 @@ class SelfCritical(Strict):
     enabled: bool = False
     baseline: Literal["greedy", "mean"] = "mean"
     samples: int = positive(5)
+    temperature: float = positive(1)
     neighbours: int = at_least(0, 0)
     unseen_penalty: float = at_least(0, 0)
     training: Schedule = Schedule(epochs=30, batch_size=10, learning_rate=1e-4, decay=0.955)

@@ -69,14 +69,15 @@ finetune:
     {epochs: 5, min_steps: 300, batch_size: 16, learning_rate: 0.006, rounds: 6, decay: 0.75, average: 0.97}
 
 scst:
-  training: {epochs: 1.2, batch_size: 32, learning_rate: 0.0015, rounds: 3, decay: 0.6, average: 0.97}
+  temperature: 0.4  # at 1, so short a run only makes captions blander
+  training: {epochs: 1, batch_size: 32, learning_rate: 0.0004, rounds: 3, decay: 0.7, average: 0.97}
 
 decoding: {validation_images: 500}
 
 variants:  # Transformer layers need a lower rate
   transformer: &gentler
     finetune: {training: {learning_rate: 0.002}}
-    scst: {training: {learning_rate: 0.0007}}
+    scst: {training: {learning_rate: 0.0002}}
   eivrn-lstm: *gentler
 
 studies:

@@ -62,7 +62,13 @@ def as_sentences(tokens: Tensor) -> list[list[int]]:
 
 @torch.no_grad()
 def sample(
-    model: Captioner, memory: Memory, images: int, length: int, drawn: int, greedy: bool = False
+    model: Captioner,
+    memory: Memory,
+    images: int,
+    length: int,
+    drawn: int,
+    greedy: bool = False,
+    temperature: float = 1,
 ) -> list[list[int]]:
     """For each image in turn, `drawn` samples and then, if asked for, the greedy caption."""
     copies = drawn + greedy
@@ -71,7 +77,7 @@ def sample(
     tokens = slots.new_full((len(slots), length), END)
     for position in range(length):
         logits = writer.logits(first=position == 0)
-        totals = logits.softmax(1).cumsum_(1)
+        totals = logits.div_(temperature).softmax(1).cumsum_(1)
         points = torch.rand_like(totals[:, :1]) * totals[:, -1:]
         words = torch.searchsorted(totals, points, right=True)[:, 0].clamp_(max=totals.shape[1] - 1)
         if greedy:

@@ -139,7 +139,8 @@ class SelfCriticalLoss(Supervised):
         # Dropout acts on the image alone, so words are scored under the policy that drew them.
         self.model.eval().encoders.train()
         memory = self.model.remember(images)
-        lines = sample(self.model, memory, len(examples), self.speaker.max_length, drawn, greedy)
+        length, temperature = self.speaker.max_length, self.options.temperature
+        lines = sample(self.model, memory, len(examples), length, drawn, greedy, temperature)
         rewards = self.reward(lines, examples)
         if self.seen:  # CIDEr alone pays for strings of likely words, as "a boy in a child"
             unseen = [sum(phrase not in self.seen for phrase in phrases(line)) for line in lines]
@@ -150,6 +151,6 @@ class SelfCriticalLoss(Supervised):
         starts = range(0, len(lines), drawn + greedy)
         captions = Captions.of([lines[start : start + drawn] for start in starts], self.device)
         logits = forbid(self.model(memory, captions), captions.counts[0])
-        surprise = F.cross_entropy(logits, captions.targets, reduction="none")
+        surprise = F.cross_entropy(logits.div_(temperature), captions.targets, reduction="none")
         advantage = torch.from_numpy(own - baseline).to(surprise).flatten()[captions.slots]
         return devices.global_mean((advantage * surprise).sum(), len(surprise))
