@@ -11,9 +11,11 @@ import sys
 import time
 from contextlib import suppress
 
+import numpy as np
 import pytest
 
 from scenecap.evaluation.formats import read_table
+from scenecap.store import Store
 from tests.conftest import ROOT, TINY_TARGETS, configure, new_tiny_study, run, snakemake
 
 CELL = "results/runs/sgcl/labels-20/seed-0"
@@ -90,6 +92,22 @@ def test_a_job_spans_two_devices_and_a_diverging_one_says_why(study):
     output = snakemake(study, "--keep-going", *cells, fails=True)
     assert "Training diverged: lower learning_rate" in output
     assert json.loads((study / cells[0]).read_text())["cider"] > 30
+
+
+def test_imported_features_serve_a_graph_model_without_a_detector(study):
+    stored = Store(next(study.glob("results/store/regions/*")))
+    rows = stored.read(range(len(stored.names)))
+    for key in ("features", "boxes"):
+        (study / key).mkdir()
+        for name, values, count in zip(stored.names, rows[key], rows["count"], strict=True):
+            np.save(study / key / name.removesuffix(".png"), values[:count])
+    configure(study, {"dataset": {"features": "features", "boxes": "boxes"}})
+    cell = "results/runs/c-gat/labels-20/seed-0/scores.json"
+    assert "need a detector to pool union boxes" in snakemake(study, cell, fails=True)
+    configure(study, {"relations": {"annotations": None}})
+    ran = rules_run(snakemake(study, cell))
+    assert ran == ["finetune", "graphs", "graphs_part", "import_regions", "scores"]
+    assert json.loads((study / cell).read_text())["cider"] > 30
 
 
 def test_snakemakes_own_report_builds(study):
