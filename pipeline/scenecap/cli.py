@@ -36,7 +36,7 @@ def init(
     from scenecap import scaffold
 
     scaffold.init(folder, images, captions)
-    target = "results/model" if images else "results/table1.csv"
+    target = scaffold.default_target(images)
     print(f"Next:\n  cd {shlex.quote(str(folder))} && snakemake --cores 8 {target}")
 
 

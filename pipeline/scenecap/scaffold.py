@@ -27,6 +27,10 @@ rule all:
 CAPTION_FILES = ("metadata.jsonl", "metadata.csv", "captions.csv", "captions.tsv", "captions.txt")
 
 
+def default_target(images: Path | None) -> str:
+    return "results/model" if images else "results/table1.csv"
+
+
 def _find_captions(images: Path) -> Path:
     for name in CAPTION_FILES:
         if (images / name).is_file():
@@ -62,8 +66,7 @@ def init(folder: Path, images: Path | None = None, captions: Path | None = None)
     else:
         config = (PACKAGE / "config.yaml").read_text(encoding="utf-8")
     write_text(folder / "config.yaml", config)
-    target = "results/model" if images else "results/table1.csv"
-    write_text(folder / "Snakefile", SNAKEFILE.format(target=target))
+    write_text(folder / "Snakefile", SNAKEFILE.format(target=default_target(images)))
     for profile in (PACKAGE / "workflow" / "profiles").iterdir():
         (folder / "profiles" / profile.name).mkdir(parents=True)
         shutil.copyfile(

@@ -34,7 +34,8 @@ def regression_weights(wanted: Tensor, known: Tensor, count: int) -> tuple[Tenso
     ridge regression on exp(cosine − 1). Unlike an average, it discounts neighbours that repeat
     each other, and subtracts what a neighbour shows but this image does not."""
     closeness, nearest = (wanted @ known.T).topk(min(count, len(known)))
-    among = (known[nearest] @ known[nearest].mT - 1).exp() + RIDGE * torch.eye(nearest.shape[1])
+    chosen = known[nearest]
+    among = (chosen @ chosen.mT - 1).exp() + RIDGE * torch.eye(nearest.shape[1])
     return nearest, torch.linalg.solve(among, (closeness - 1).exp())
 
 
