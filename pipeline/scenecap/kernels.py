@@ -1,4 +1,4 @@
-"""The few operations on which speed hangs: matrix products and dropout.
+"""The few operations on which speed hangs: matrix products, attention scores and dropout.
 
 On x86 CPUs torch sends float32 products to MKL, which leaves AVX-512 unused on AMD processors.
 oneDNN, also inside torch, does not, and can keep a weight packed between calls. On a GPU
@@ -6,6 +6,7 @@ everything here is torch's ordinary kernel.
 """
 
 import ctypes
+import os
 import platform
 from typing import Any
 
@@ -31,6 +32,7 @@ def tune_process() -> None:
     """Process-wide settings, for programs of our own to call."""
     torch.set_flush_denormal(True)  # Adam's moments and softmax's tails are slow to compute with
     torch.backends.cudnn.allow_tf32 = False  # features must not depend on the device
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # a large tensor faults in 2 MB at a time
     # Or glibc returns large tensors to the kernel, only to fault them in again next step.
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
@@ -71,6 +73,13 @@ class _Product(torch.autograd.Function):
         )
 
 
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear` on the faster kernel."""
+    if suits_onednn(weight) and x.numel():
+        return _Product.apply(x, weight, bias)
+    return F.linear(x, weight, bias)
+
+
 class Linear(nn.Linear):
     """`nn.Linear` on the faster kernel. Without gradients it keeps its weight packed."""
 
@@ -78,18 +87,16 @@ class Linear(nn.Linear):
     _packed_from = (0, 0)
 
     def forward(self, x: Tensor) -> Tensor:
-        if not (suits_onednn(self.weight) and x.numel()):
-            return F.linear(x, self.weight, self.bias)
-        if torch.is_grad_enabled():
-            return _Product.apply(x, self.weight, self.bias)
+        if torch.is_grad_enabled() or not x.numel():
+            return linear(x, self.weight, self.bias)
         return product(x, self.packed(), self.bias)
 
     def packed(self) -> Tensor:
-        if not suits_onednn(self.weight):
-            return self.weight
-        state = (self.weight.data_ptr(), self.weight._version)
+        if not suits_onednn(weight := self.weight):
+            return weight
+        state = (weight.data_ptr(), weight._version)
         if self._packed is None or self._packed_from != state:
-            self._packed = torch.ops.mkldnn._reorder_linear_weight(self.weight.detach(), 64)
+            self._packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), 64)
             self._packed_from = state
         return self._packed
 
@@ -145,9 +152,16 @@ class StepLinear(Linear):
         return _TapedProduct.apply(x, self.token, self)
 
 
-def dropout(x: Tensor, rate: float, training: bool = True) -> Tensor:
-    if not (training and rate and x.is_cpu):
-        return F.dropout(x, rate, training)
+def tanh_scores(x: Tensor, weight: Tensor) -> Tensor:
+    """`tanh(x) @ weight` up to a constant, which a softmax ignores. It overwrites `x`."""
+    if x.is_cpu and x.dtype == torch.float32:  # tanh(x) = 2σ(2x) − 1, and MKL's tanh is slow
+        return x.mul_(2).sigmoid_() @ (2 * weight)
+    return x.tanh_() @ weight
+
+
+def dropout(x: Tensor, rate: float) -> Tensor:
+    if not x.is_cpu:
+        return F.dropout(x, rate)
     # torch's CPU dropout draws one number an element; each 64-bit draw here serves four.
     draws = torch.empty((x.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
     keep = draws.view(torch.int16)[: x.numel()].view(x.shape) >= round((rate - 0.5) * 2**16)
@@ -156,4 +170,4 @@ def dropout(x: Tensor, rate: float, training: bool = True) -> Tensor:
 
 class Dropout(nn.Dropout):
     def forward(self, x: Tensor) -> Tensor:
-        return dropout(x, self.p, self.training)
+        return dropout(x, self.p) if self.training and self.p else x

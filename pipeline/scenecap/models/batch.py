@@ -110,6 +110,12 @@ class Rows:
             return x.repeat_interleave(self.copies, 0)
         return x.index_select(0, self.slots // self.copies)
 
+    def add(self, shared: Tensor, own: Tensor) -> Tensor:
+        """(B, M, d), (R, d) → (R, M, d): each row's vector added to each of its image's."""
+        if self.slots is None:
+            return (shared[:, None] + self.spread(own)[:, :, None]).flatten(0, 1)
+        return self.share(shared).add_(own[:, None])
+
 
 @dataclass
 class Captions:

@@ -35,7 +35,7 @@ class TwoLstms(nn.Module):
         self.size, self.word_size = size, words = options.hidden, options.word_size
         self.reader = make_reader(options, size, sources)
         self.from_image = Linear(sum(sources), 4 * size)
-        self.from_word = Linear(words, 4 * size, bias=False)
+        self.from_word = StepLinear(words, 4 * size)
         self.first = StepLinear(2 * size, 4 * size)
         self.second = StepLinear(self.reader.size + 2 * size, 4 * size)
         self.second_bias = nn.Parameter(torch.zeros(4 * size))
@@ -109,11 +109,13 @@ class Transformer(nn.Module):
         self.layers = [_Layer(options, sources) for _ in range(options.layers)]
         self.stack = nn.ModuleList(self.layers)
         self.norm = nn.LayerNorm(self.size)
+        index = torch.arange(self.size)
+        self.rates = nn.Buffer(10_000 ** (-(index // 2 * 2) / self.size), persistent=False)
+        self.phases = nn.Buffer(index % 2 * torch.pi / 2, persistent=False)
 
-    def _position(self, positions: Tensor) -> Tensor:
-        index = torch.arange(self.size, device=positions.device)
-        angles = positions[:, None] * 10_000 ** (-(index // 2 * 2) / self.size)
-        return (angles + index % 2 * torch.pi / 2).sin()
+    def _position(self, positions: Tensor | int) -> Tensor:
+        """(P, 1), or one for all → sines and cosines."""
+        return (positions * self.rates + self.phases).sin()
 
     def remember(self, encoded: Sequence[Encoded]) -> Memory:
         return tuple(layer.reader.remember(*encoded) for layer in self.layers)
@@ -125,8 +127,7 @@ class Transformer(nn.Module):
         self, memory: Memory, rows: Rows, words: Tensor, state: State
     ) -> tuple[Reading, State]:
         """The state is each layer's cached keys and values, (R, H, words so far, d)."""
-        position = state[0].shape[2] if state else 0
-        x = words + self._position(torch.full((1,), position, device=words.device))
+        x = words + self._position(state[0].shape[2] if state else 0)
         cache: State = []
         for layer, own in zip(self.layers, memory, strict=True):
             query, *new = layer.attention.split(layer.attention.project(x)[:, None])
@@ -140,7 +141,7 @@ class Transformer(nn.Module):
         slots = captions.slots * length + captions.positions
         by_sentence = Rows(captions.images * captions.copies, length, slots)
         by_image = Rows(captions.images, captions.copies * length, slots)
-        x = words + self._position(captions.positions)
+        x = words + self._position(captions.positions[:, None])
         for layer, own in zip(self.layers, memory, strict=True):
             qkv = layer.attention.split(by_sentence.spread(layer.attention.project(x)))
             from_words = by_sentence.collect(layer.attention.attend(*qkv, causal=True))

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from scenecap.kernels import Dropout, Linear
 from scenecap.models.batch import Graph, Images, Sizes
-from scenecap.models.layers import TransformerEncoder, masked_mean
+from scenecap.models.layers import TransformerEncoder, grouped_softmax, masked_mean
 from scenecap.regions.boxes import GEOMETRY, geometry
 from scenecap.settings import Model
 
@@ -84,8 +84,6 @@ class GatedGcn(Encoder):
         nn.init.normal_(self.labels.weight, std=0.1)
 
     def forward(self, images: Images) -> Encoded:
-        from torch_geometric.utils import scatter, softmax
-
         graph = images.graph
         assert graph is not None
         projected = self.project(images.features).flatten(0, 1)
@@ -96,15 +94,16 @@ class GatedGcn(Encoder):
         labels = self.labels(graph.predicates[graph.edge_mask])
 
         ends = as_subject.index_select(0, subjects) + as_object.index_select(0, objects)
-        scores = self.gate(torch.cat([ends, as_subject + as_object]).tanh())
+        scores = self.gate(torch.cat([ends, as_subject + as_object]).tanh())[:, 0]
         messages = [
             outgoing.index_select(0, objects) + labels,
             incoming.index_select(0, subjects) + labels,
             own + self.labels.weight[0],
         ]
         receivers = torch.cat([subjects, objects, nodes])
-        gates = softmax(torch.cat([scores[: len(ends)], scores]), receivers, num_nodes=len(nodes))
-        values = scatter(gates * torch.cat(messages), receivers, dim_size=len(nodes)).relu()
+        gates = grouped_softmax(torch.cat([scores[: len(ends)], scores]), receivers, len(nodes))
+        gated = gates[:, None] * torch.cat(messages)
+        values = gated.new_zeros(own.shape).index_add_(0, receivers, gated).relu()
         return Encoded.of(self.dropout(values).unflatten(0, images.mask.shape), images.mask)
 
 

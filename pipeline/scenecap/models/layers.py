@@ -1,4 +1,4 @@
-"""Transformer parts shared by the encoders and the decoder. Layers normalise their inputs."""
+"""Parts shared by encoders, readers and decoders. Transformer layers normalise their inputs."""
 
 import torch
 import torch.nn.functional as F
@@ -11,7 +11,7 @@ from scenecap.settings import Model
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
     """(B, T, H·d) → (B, H, T, d)."""
-    return x.unflatten(-1, (heads, -1)).transpose(1, 2)
+    return x.view(*x.shape[:2], heads, -1).transpose(1, 2)
 
 
 def join_heads(x: Tensor) -> Tensor:
@@ -27,6 +27,15 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
 def score_bias(mask: Tensor, like: Tensor) -> Tensor:
     """Added to attention scores, it hides the padding: (B, N) → (B, 1, N)."""
     return like.new_zeros(mask.shape).masked_fill_(~mask, -torch.inf)[:, None]
+
+
+def grouped_softmax(scores: Tensor, groups: Tensor, count: int) -> Tensor:
+    """A softmax within each of `count` groups along the last axis; both are (..., M)."""
+    scores = scores.float()
+    zeros = scores.new_zeros(*scores.shape[:-1], count)
+    highest = zeros.scatter_reduce(-1, groups, scores.detach(), "amax", include_self=False)
+    powers = (scores - highest.gather(-1, groups)).exp()
+    return powers / zeros.scatter_add(-1, groups, powers).gather(-1, groups)
 
 
 class FeedForward(nn.Module):
@@ -55,8 +64,9 @@ class SelfAttention(nn.Module):
         self.project = nn.Sequential(nn.LayerNorm(width), Linear(width, 3 * width))
         self.output = nn.Sequential(Linear(width, width), Dropout(self.rate))
 
-    def split(self, projected: Tensor) -> list[Tensor]:
-        return [split_heads(part, self.heads) for part in projected.chunk(3, -1)]
+    def split(self, projected: Tensor) -> tuple[Tensor, ...]:
+        """(B, T, 3·H·d) → queries, keys and values, each (B, H, T, d)."""
+        return split_heads(projected, 3 * self.heads).chunk(3, 1)
 
     def attend(self, *qkv: Tensor, mask: Tensor | None = None, causal: bool = False) -> Tensor:
         query, key, value = qkv

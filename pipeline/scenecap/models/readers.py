@@ -12,10 +12,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from scenecap.errors import InputError
-from scenecap.kernels import Dropout, Linear, StepLinear
+from scenecap.kernels import Dropout, Linear, StepLinear, tanh_scores
 from scenecap.models.batch import Rows
 from scenecap.models.encoders import Encoded
-from scenecap.models.layers import join_heads, score_bias, split_heads
+from scenecap.models.layers import grouped_softmax, join_heads, score_bias, split_heads
 from scenecap.settings import Model
 
 Memory = tuple[Any, ...]
@@ -41,16 +41,15 @@ class Additive(Reader):
 
     def remember(self, *encoded: Encoded) -> Memory:
         values = encoded[0].values
-        return self.key(values)[:, None], values, score_bias(encoded[0].mask, values)
+        return self.key(values), values, score_bias(encoded[0].mask, values)
 
-    def weigh(self, keys: Tensor, bias: Tensor, rows: Rows, query: Tensor) -> Tensor:
-        """keys (B, 1 or S, N, A) → weights (B, S, N)."""
-        mixed = (keys + rows.spread(self.query(query))[:, :, None]).tanh_()
-        return (mixed @ self.score.weight[0] + bias).softmax(-1)
+    def weigh(self, mixed: Tensor, bias: Tensor, rows: Rows) -> Tensor:
+        """Each row's W_v v_i + W_h h (R, N, A) → weights (B, S, N)."""
+        return (rows.spread(tanh_scores(mixed, self.score.weight[0])) + bias).softmax(-1)
 
     def forward(self, memory: Memory, rows: Rows, query: Tensor) -> Reading:
         keys, values, bias = memory
-        weights = self.weigh(keys, bias, rows, query)
+        weights = self.weigh(rows.add(keys, self.query(query)), bias, rows)
         return rows.collect(weights @ values), weights
 
 
@@ -117,30 +116,25 @@ class GraphReader(Reader):
         # Padding edges go to one extra node, which nothing reads.
         receivers = receivers.masked_fill(~graph.edge_mask.repeat(1, 2), count)
         inbox = F.one_hot(receivers, count + 1)[..., :count].mT[:, None].to(nodes.dtype)
-        groups = receivers + (count + 1) * torch.arange(len(nodes), device=nodes.device)[:, None]
-        edges = keys[:, None], messages, inbox.contiguous(), groups.flatten()
-        return self.regions.remember(regions), nodes[:, None], score_bias(scene.mask, nodes), edges
+        edges = keys, messages, inbox.contiguous(), receivers
+        return self.regions.remember(regions), nodes, score_bias(scene.mask, nodes), edges
 
     def message_weights(self, memory: Memory, rows: Rows, context: Tensor) -> Tensor:
         """α, (B, S, 2E)."""
-        from torch_geometric.utils import softmax
-
-        keys, _, inbox, groups = memory[3]
-        mixed = F.leaky_relu_(keys + rows.spread(self.context(context))[:, :, None], 0.2)
-        scores = (mixed @ self.score.weight[0]).mT.flatten(0, 1)
-        weights = softmax(scores, groups, num_nodes=rows.images * (inbox.shape[2] + 1))
-        return weights.view(rows.images, -1, rows.copies).mT.contiguous()
+        keys, _, inbox, receivers = memory[3]
+        scores = F.leaky_relu_(rows.add(keys, self.context(context)), 0.2) @ self.score.weight[0]
+        return rows.spread(grouped_softmax(scores, rows.share(receivers), inbox.shape[2] + 1))
 
     def forward(self, memory: Memory, rows: Rows, query: Tensor) -> Reading:
         region_memory, nodes, bias, (_, messages, inbox, _) = memory
         attended, weights = self.regions(region_memory, rows, query)
         context = torch.cat([query, attended], 1)
-        mixing = self.message_weights(memory, rows, context)[:, :, None] * inbox
-        received = (mixing.flatten(1, 2) @ messages).unflatten(1, (rows.copies, -1))
-        updated = nodes + F.elu(received)
-        node_weights = self.nodes.weigh(self.nodes.key(updated), bias, rows, context)
-        graph = rows.collect((node_weights[..., None] * updated).sum(2))
-        return torch.cat([attended, graph], 1), weights
+        mixing = self.message_weights(memory, rows, context)[:, :, None].to(inbox.dtype) * inbox
+        received = rows.collect((mixing.flatten(1, 2) @ messages).unflatten(1, (rows.copies, -1)))
+        updated = rows.share(nodes) + F.elu(received)
+        mixed = self.nodes.key(updated) + self.nodes.query(context)[:, None]
+        node_weights = rows.collect(self.nodes.weigh(mixed, bias, rows))
+        return torch.cat([attended, (node_weights[:, None] @ updated)[:, 0]], 1), weights
 
 
 class TwoSources(Reader):

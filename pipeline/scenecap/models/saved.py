@@ -26,7 +26,7 @@ class Speaker:
     source: str
     beam_size: int = 3
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def write(self, images: Images) -> list[list[int]]:
         """In full precision on every device, so that a caption does not depend on its batch."""
         memory = self.model.remember(images)

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from scenecap.kernels import Dropout, Linear
+from scenecap.kernels import Dropout, Linear, linear
 from scenecap.models.batch import Images
 from scenecap.models.captioner import Captioner
 from scenecap.models.decoding import Writer, largest
@@ -87,7 +87,7 @@ class MomentumContrast(Objective):
             keys = self.key(augment(images, self.options))
             self._enqueue(devices.gather(keys), devices.gather(ids))
         ignored = (self.owners == ids[:, None]) | (self.owners < 0)
-        negatives = (queries @ self.queue.T).float().masked_fill(ignored, -torch.inf)
+        negatives = linear(queries, self.queue).float().masked_fill(ignored, -torch.inf)
         return torch.cat([(queries * keys).sum(1, keepdim=True), negatives], 1)
 
     def _enqueue(self, keys: Tensor, ids: Tensor) -> None:
