@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from operator import truediv
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from scenecap.errors import InputError
 from scenecap.files import read_record
 from scenecap.models.decoding import sample
 from scenecap.models.saved import Speaker
-from scenecap.training import stages, trainer
+from scenecap.training import devices, stages, trainer
 from scenecap.training.augment import augment
 from scenecap.training.captioning import Captioned, CrossEntropy, Reward, SelfCriticalLoss, phrases
 from scenecap.training.contrastive import MomentumContrast
@@ -73,7 +74,7 @@ def test_contrast_matches_its_equations_in_loss_and_gradients(stores, projector)
         return value, gradients(own, value)
 
     fast, literal = (
-        run(MomentumContrast.forward),
+        run(lambda own, batch: truediv(*own(batch))),
         run(lambda own, batch: reference.info_nce(own, *batch)),
     )
     assert_close(fast, literal, atol=1e-3, rtol=1e-3)
@@ -164,19 +165,25 @@ def test_resumed_training_equals_unbroken_training(kind, stores, tmp_path, monke
     )
 
 
-def test_the_step_is_adam_with_clipped_gradients(stores, monkeypatch):
+@pytest.mark.parametrize(("capacity", "pieces"), [(7, 1), (3, 3)])
+@pytest.mark.parametrize("clip", [0.05, 50])
+def test_a_step_in_any_pieces_is_adamw_on_the_whole_batch(
+    clip, capacity, pieces, stores, monkeypatch
+):
     monkeypatch.setattr(kernels, "MIN_WEIGHTS", 1)
-    ours = Trainer(
-        objective("cross-entropy", stores, False), replace(SCHEDULE, clip=0.05, decay=1), 0
-    )
-    for step in range(4):
-        ours.update(ours.load(step))
+    schedule = replace(SCHEDULE, clip=clip, decay=1, weight_decay=0.5)
+    ours = Trainer(objective("cross-entropy", stores, False), schedule, 0)
+    whole = [ours.load(step)[0] for step in range(4)]
+    monkeypatch.setattr(devices, "capacity", lambda _: capacity)
+    assert len(ours.load(0)) == pieces
+    measured = [ours.update(ours.load(step)) for step in range(4)]
     monkeypatch.setattr(kernels, "ONEDNN", False)
     plain = objective("cross-entropy", stores, False)
-    adam = torch.optim.Adam(plain.parameters(), SCHEDULE.learning_rate)
-    for step in range(4):
-        gradients(plain, plain(ours.load(step)))
-        torch.nn.utils.clip_grad_norm_(plain.parameters(), 0.05)
+    adam = torch.optim.AdamW(plain.parameters(), schedule.learning_rate, weight_decay=0.5)
+    for batch, loss_and_norm in zip(whole, measured, strict=True):
+        gradients(plain, loss := truediv(*plain(batch)))
+        norm = torch.nn.utils.clip_grad_norm_(plain.parameters(), clip)
+        assert_close(loss_and_norm, torch.stack([loss, norm]), atol=1e-4, rtol=1e-4)
         adam.step()
     assert_close(ours.objective.state_dict(), plain.state_dict(), atol=5e-4, rtol=0)
 
@@ -260,7 +267,8 @@ def train_both(stores, out):
 
 def test_two_processes_match_one_on_the_same_global_batch(stores, tmp_path):
     train_both(stores, tmp_path / "one")
-    code = "import sys, pathlib, tests.test_training as t\n"
+    # The devices' shares of 4 and 3 images go in two pieces and in one.
+    code = "import sys, pathlib, tests.test_training as t; t.devices.capacity = lambda _: 3\n"
     code += "*stores, out = map(pathlib.Path, sys.argv[1:]); t.train_both(stores, out)"
     launch = [
         "torch.distributed.run",

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
 
 from scenecap.data.cider import CiderD, Credit
 from scenecap.data.text import END, SPECIAL, START, tokenize
@@ -15,9 +14,8 @@ from scenecap.models.captioner import Captioner
 from scenecap.models.decoding import forbid, sample
 from scenecap.models.saved import Speaker
 from scenecap.settings import SelfCritical
-from scenecap.training import devices
 from scenecap.training.inputs import Inputs, targets
-from scenecap.training.trainer import Objective
+from scenecap.training.trainer import Loss, Objective
 
 
 class Captioned(NamedTuple):
@@ -40,6 +38,7 @@ class Validation:
 
 class Supervised(Objective):
     model: Captioner
+    divisible = True
     validation: Callable[[], float] | None = None
 
     def __init__(self, speaker: Speaker, inputs: Inputs, images: Sequence[Captioned]) -> None:
@@ -79,13 +78,13 @@ class CrossEntropy(Supervised):
         sentences = [self.sentences[index] for index in examples]
         return self.read(examples), Captions.of(sentences, self.device)
 
-    def forward(self, batch: tuple[Images, Captions]) -> Tensor:
+    def forward(self, batch: tuple[Images, Captions]) -> Loss:
         images, captions = batch
         logits = self.model(self.model.remember(images), captions)
         loss = F.cross_entropy(
             logits, captions.targets, reduction="sum", label_smoothing=self.label_smoothing
         )
-        return devices.global_mean(loss, len(logits))
+        return Loss(loss, len(logits))
 
 
 class Reward:
@@ -133,7 +132,7 @@ class SelfCriticalLoss(Supervised):
     def load(self, examples: np.ndarray, rng: np.random.Generator) -> tuple[Images, np.ndarray]:
         return self.read(examples), examples
 
-    def forward(self, batch: tuple[Images, np.ndarray]) -> Tensor:
+    def forward(self, batch: tuple[Images, np.ndarray]) -> Loss:
         images, examples = batch
         drawn, greedy = self.options.samples, self.options.baseline == "greedy"
         # Dropout acts on the image alone, so words are scored under the policy that drew them.
@@ -153,4 +152,4 @@ class SelfCriticalLoss(Supervised):
         logits = forbid(self.model(memory, captions), captions.counts[0])
         surprise = F.cross_entropy(logits.div_(temperature), captions.targets, reduction="none")
         advantage = torch.from_numpy(own - baseline).to(surprise).flatten()[captions.slots]
-        return devices.global_mean((advantage * surprise).sum(), len(surprise))
+        return Loss((advantage * surprise).sum(), len(surprise))

@@ -15,7 +15,7 @@ from scenecap.settings import Contrast
 from scenecap.training import devices
 from scenecap.training.augment import augment
 from scenecap.training.inputs import Inputs
-from scenecap.training.trainer import Objective
+from scenecap.training.trainer import Loss, Objective
 
 MAX_QUEUE_VALUES = 2**27
 """512 MB. Without the projector keys are vocabulary-sized, and the queue is shortened to fit."""
@@ -72,10 +72,10 @@ class MomentumContrast(Objective):
         rows = self.rows[examples]
         return self.inputs.images(rows, self.device), torch.from_numpy(rows).to(self.device)
 
-    def forward(self, batch: tuple[Images, Tensor]) -> Tensor:
+    def forward(self, batch: tuple[Images, Tensor]) -> Loss:
         """Eq. 15. The positive is column 0."""
         logits = self.similarities(*batch) / self.options.temperature
-        return devices.global_mean(-logits.log_softmax(1)[:, 0].sum(), len(logits))
+        return Loss(-logits.log_softmax(1)[:, 0].sum(), len(logits))
 
     def similarities(self, images: Images, ids: Tensor) -> Tensor:
         """Each query with its own key, then with the queue's keys of other images: (B, 1 + K)."""

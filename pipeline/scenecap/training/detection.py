@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from detectron2.structures import Boxes, Instances
 from detectron2.utils.events import EventStorage
-from torch import Tensor
 
 from scenecap import settings
 from scenecap.data.annotations import AnnotationSet
@@ -17,7 +16,7 @@ from scenecap.errors import InputError
 from scenecap.files import write_text
 from scenecap.regions.detector import fit_within, to_pixels
 from scenecap.regions.faster_rcnn import as_input, build_network, checkpoint_for
-from scenecap.training.trainer import Objective, Trainer
+from scenecap.training.trainer import Loss, Objective, Trainer
 from scenecap.weights import load_strictly
 
 
@@ -52,10 +51,10 @@ class Detection(Objective):
             batch.append({"image": pixels, "instances": instances})
         return batch
 
-    def forward(self, batch: list[dict[str, Any]]) -> Tensor:
+    def forward(self, batch: list[dict[str, Any]]) -> Loss:
         with EventStorage():
             try:
-                return torch.stack(list(self.model(batch).values())).sum()
+                return Loss(torch.stack(list(self.model(batch).values())).sum())
             except FloatingPointError as error:
                 raise InputError("The detector diverged: lower its learning_rate.") from error
 

@@ -8,6 +8,9 @@ from torch import Tensor
 
 from scenecap.kernels import default_device
 
+CPU_ACTIVATION_BYTES = 2**30
+"""More in one pass gains a CPU no speed."""
+
 
 def rank() -> int:
     return int(os.environ.get("RANK", 0))
@@ -27,6 +30,13 @@ def join() -> torch.device:
     return device
 
 
+def capacity(weights: int) -> int:
+    """The most images in one forward pass of a captioner with this many weights. At the papers'
+    sizes, an image and its five captions hold about one byte of activations for each weight."""
+    gpu = torch.cuda.is_available() and torch.cuda.get_device_properties().total_memory // 2
+    return max(1, (gpu or CPU_ACTIVATION_BYTES) // weights)
+
+
 def total(value: Tensor) -> Tensor:
     """The sum over processes, without gradient."""
     value = value.detach().clone()
@@ -35,12 +45,11 @@ def total(value: Tensor) -> Tensor:
     return value
 
 
-def global_mean(summed: Tensor, count: Tensor | int) -> Tensor:
-    """This process's term of a mean over the global batch. DDP averages the processes'
-    gradients, so the result is the same however unevenly they share the count."""
-    if world_size() > 1:
-        count = total(torch.as_tensor(count, device=summed.device))
-    return summed * world_size() / (count.clamp(min=1) if isinstance(count, Tensor) else count or 1)
+def average(count: int, device: torch.device) -> Tensor | float:
+    """The mean of the processes' counts, to divide by: their sum is taken to be 1 at least."""
+    if world_size() == 1:
+        return max(1, count)
+    return total(torch.tensor(count, device=device)).clamp(min=1) / world_size()
 
 
 def gather(own: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from scenecap.models.standardise import NORM, Standardise
 from scenecap.settings import Masked
 from scenecap.training import devices
 from scenecap.training.inputs import Inputs
-from scenecap.training.trainer import Objective
+from scenecap.training.trainer import Loss, Objective
 
 
 def mask_regions(images: Images, strangers: Tensor) -> tuple[Tensor, Tensor]:
@@ -47,7 +47,7 @@ class MaskedRegions(Objective):
         own, other = (self.inputs.images(self.rows[at], self.device) for at in (examples, others))
         return own, other
 
-    def forward(self, batch: tuple[Images, Images]) -> Tensor:
+    def forward(self, batch: tuple[Images, Images]) -> Loss:
         images, others = map(self.standardise, batch)
         shown, losses = replace(images), []
         if self.options.mim:
@@ -61,9 +61,9 @@ class MaskedRegions(Objective):
         if self.options.mim:  # Eq. 4
             logits = self.match(tokens[:, 0]).float()
             loss = F.binary_cross_entropy_with_logits(logits, matched.float(), reduction="sum")
-            losses.append(devices.global_mean(loss, len(logits)))
+            losses.append(loss / devices.average(len(logits), self.device))
         if self.options.mrm:  # Eq. 5, per dimension so that it does not drown Eq. 4
             unit_variance = images.features[chosen] * images.features.shape[2] ** 0.5 / NORM
             errors = self.rebuild(tokens[:, 1:][chosen]) - unit_variance
-            losses.append(devices.global_mean(errors.square().mean(1).sum(), len(errors)))
-        return torch.stack(losses).sum()
+            losses.append(errors.square().mean(1).sum() / devices.average(len(errors), self.device))
+        return Loss(torch.stack(losses).sum())

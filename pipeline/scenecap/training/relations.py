@@ -20,7 +20,7 @@ from scenecap.regions.detector import Sight, as_row
 from scenecap.regions.extract import load_detector
 from scenecap.settings import RelationNetwork, Schedule
 from scenecap.store import Layout, Part, Row, Store, fill
-from scenecap.training.trainer import Objective, Trainer
+from scenecap.training.trainer import Loss, Objective, Trainer
 
 MAX_OBJECTS, MAX_PAIRS, MAX_VALIDATION = 32, 96, 2000
 
@@ -109,14 +109,14 @@ class Relations(Objective):
         parts, answers = zip(*map(self._read, self.rows[examples]), strict=True)
         return Candidates.join(parts), torch.cat(answers)
 
-    def forward(self, batch: tuple[Candidates, Tensor]) -> Tensor:
+    def forward(self, batch: tuple[Candidates, Tensor]) -> Loss:
         candidates, answers = batch
         assert candidates.labels is not None
         found = self.model(candidates, answers)
         weights = torch.where(answers > 0, 1, self.model.options.background_weight)
         losses = F.cross_entropy(found.predicates, answers, reduction="none")
         objects = F.cross_entropy(found.objects, candidates.labels)
-        return (losses * weights).sum() / weights.sum() + objects
+        return Loss((losses * weights).sum() / weights.sum() + objects)
 
     def validate(self) -> float:
         """Recall@20 and @50 in PredCls and SGCls, averaged: captioning needs objects too."""

@@ -7,11 +7,11 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -24,11 +24,19 @@ from scenecap.kernels import mixed_precision
 from scenecap.progress import progress
 from scenecap.settings import Schedule
 from scenecap.training import devices
+from scenecap.training.adam import Adam
 from scenecap.weights import read_weights, save_weights
 
 CHECKPOINT_SECONDS = float(os.environ.get("SCENECAP_CHECKPOINT_SECONDS", 120))
 CHECK_EVERY = 10
 """Steps between looks at the loss; each look makes a GPU wait."""
+
+
+class Loss(NamedTuple):
+    """A sum of `terms` terms. The trainer minimises their mean over all pieces and devices."""
+
+    total: Tensor
+    terms: int = 1
 
 
 class Objective(nn.Module, ABC):
@@ -38,14 +46,15 @@ class Objective(nn.Module, ABC):
     size: int
     selects = True
     """Whether the score of `validate` picks the weights, or is only logged."""
+    divisible = False
+    """Whether examples are independent, so that a large batch can go through in pieces."""
 
     @abstractmethod
     def load(self, examples: np.ndarray, rng: np.random.Generator) -> Any:
         """A batch. This runs ahead in another thread, so it draws only from `rng`."""
 
     @abstractmethod
-    def forward(self, batch: Any) -> Tensor:
-        """The loss."""
+    def forward(self, batch: Any) -> Loss: ...
 
     def validate(self) -> float | None:
         """A score to maximise. Without one, the last weights are kept."""
@@ -81,9 +90,7 @@ class Trainer:
         self.steps = max(schedule.min_steps, math.ceil(schedule.epochs * self.steps_per_epoch))
         self.rounds = min(schedule.rounds or math.ceil(schedule.epochs), self.steps)
         self.parameters = [weight for weight in objective.parameters() if weight.requires_grad]
-        self.optimiser = torch.optim.AdamW(
-            self.parameters, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
-        )
+        self.optimiser = Adam(self.parameters, schedule)
         self.loss: nn.Module = objective
         if devices.world_size() > 1:
             self.loss = nn.parallel.DistributedDataParallel(
@@ -93,14 +100,29 @@ class Trainer:
         self.best: dict[str, Tensor] = {}
         self.average = [w.detach().clone() for w in self.parameters] if schedule.average else []
 
-    def load(self, step: int) -> Any:
+    def load(self, step: int) -> list[Any]:
+        """This device's share of a step's batch, in pieces that fit its memory."""
         epoch, index = divmod(step, self.steps_per_epoch)
         order = _epoch_order(self.objective.size, self.seed, epoch)
         examples = order[index * self.batch_size :][: self.batch_size]
         rng = np.random.default_rng([self.seed, step, devices.rank(), 1])
-        return self.objective.load(examples[devices.rank() :: devices.world_size()], rng)
+        own = examples[devices.rank() :: devices.world_size()]
+        most = devices.capacity(sum(map(torch.numel, self.parameters)))
+        count = math.ceil(len(own) / most) if self.objective.divisible else 1
+        return [self.objective.load(piece, rng) for piece in np.array_split(own, count)]
 
-    def update(self, batch: Any) -> Tensor:
+    def _backward(self, piece: Any, last: bool) -> Loss:
+        """Devices exchange gradients only after their last piece."""
+        waiting: AbstractContextManager[None] = nullcontext()
+        if isinstance(self.loss, nn.parallel.DistributedDataParallel) and not last:
+            waiting = self.loss.no_sync()
+        with waiting:
+            with mixed_precision(self.device):
+                total, terms = self.loss(piece)
+            total.backward()
+        return Loss(total.detach().float(), terms)
+
+    def update(self, pieces: list[Any]) -> Tensor:
         """One step of the optimiser. Returns the loss and the gradient's norm."""
         step, schedule = self.position.step, self.schedule
         seed = int(
@@ -111,25 +133,15 @@ class Trainer:
             torch.cuda.manual_seed(seed)
         warm = min(1, (step + 1) / max(1, schedule.warmup * self.steps))
         rate = schedule.learning_rate * warm * schedule.decay ** (step * self.rounds // self.steps)
-        self.optimiser.param_groups[0]["lr"] = rate
-        with mixed_precision(self.device):
-            loss = self.loss(batch)
-        loss.backward()
-        gradients = [
-            weight.grad.reshape(-1) for weight in self.parameters if weight.grad is not None
-        ]
-        norm = torch.stack([gradient.dot(gradient) for gradient in gradients]).sum().sqrt()
-        # Fused Adam divides the gradients by `grad_scale`, which clips them in the same pass.
-        self.optimiser.grad_scale = (norm / schedule.clip).clamp(min=1)  # type: ignore[attr-defined]
-        self.optimiser.step()
-        self.optimiser.zero_grad()
-        # It does not mark the weights as changed, which `Linear.packed` goes by.
-        torch.autograd.graph.increment_version(self.parameters)
+        losses = [self._backward(piece, piece is pieces[-1]) for piece in pieces]
+        # DDP averages the devices' gradients, so their counts are averaged too.
+        count = devices.average(sum(loss.terms for loss in losses), self.device)
+        norm = self.optimiser.step(rate, count)
         if self.average:
             keep = min(schedule.average, (step + 1) / (step + 10))
             torch._foreach_lerp_(self.average, [w.detach() for w in self.parameters], 1 - keep)
         self.position.step += 1
-        return torch.stack([loss.detach().float(), norm])
+        return torch.stack([torch.stack([loss.total for loss in losses]).sum() / count, norm])
 
     def fit(self, out: Path) -> None:
         """Train, resuming from `out` if it can, and leave the best weights in `objective.model`."""
@@ -221,7 +233,7 @@ class Trainer:
     def _save(self, checkpoint: Path) -> None:
         groups = {"objective": self.objective.state_dict(), "best": self.best}
         groups["average"] = {str(index): weight for index, weight in enumerate(self.average)}
-        groups |= {str(key): value for key, value in self.optimiser.state_dict()["state"].items()}
+        groups |= {str(index): moments for index, moments in enumerate(self.optimiser.state)}
         tensors = {f"{name}/{k}": v for name, group in groups.items() for k, v in group.items()}
         save_weights(checkpoint, tensors, position=json.dumps(vars(self.position)))
 
@@ -234,8 +246,9 @@ class Trainer:
         self.best = groups.pop("best")
         for index, weight in groups.pop("average", {}).items():
             self.average[int(index)].copy_(weight)
-        moments = {int(index): state for index, state in groups.items()}
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
+        for index, moments in groups.items():
+            for name, moment in moments.items():
+                self.optimiser.state[int(index)][name].copy_(moment)
         with safe_open(checkpoint, "pt") as file:
             self.position = Position(**json.loads(file.metadata()["position"]))
         self.objective.train()
