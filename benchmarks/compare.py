@@ -13,11 +13,12 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
+from unittest import mock
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.workload import STORED_IMAGES, ZOO, Work, Workload
+from benchmarks.workload import STORED_IMAGES, Work, Workload
 from scenecap import kernels
 from tests import made
 
@@ -79,6 +80,21 @@ def operations() -> int:
     return counter.get_total_flops()
 
 
+def in_products() -> float | None:
+    """Seconds that our side spends inside `kernels.product`. With few rows they are well above the
+    arithmetic floor, because the weights must still be read from memory."""
+    product, spent = kernels.product, []
+
+    def clocked(*operands: torch.Tensor) -> torch.Tensor:
+        start, result = time.perf_counter(), product(*operands)
+        spent.append(time.perf_counter() - start)
+        return result
+
+    with mock.patch.object(kernels, "product", clocked):
+        work()
+    return sum(spent) if spent and not torch.cuda.is_available() else None
+
+
 def peak_rate() -> float:
     """Operations a second in a large product, at this machine's best."""
     global work
@@ -107,6 +123,7 @@ def measure(row: Row, load: Workload, options: argparse.Namespace, rate: float) 
             pools[side].submit(peak_megabytes).result() if side in pools else None
         )
     result["ratio"] = result["theirs_s"] and result["theirs_s"] / result["ours_s"]
+    result["products_s"] = pools["ours"].submit(in_products).result()
     counted = row.name != "extraction" and pools["ours"].submit(operations).result()
     result["floor_s"] = counted / rate if counted else None
     for pool in pools.values():
@@ -124,6 +141,9 @@ def main() -> None:
     parser.add_argument("--batch", type=int, default=10)
     parser.add_argument("--regions", type=int, nargs=2, default=(36, 36), metavar=("MIN", "MAX"))
     parser.add_argument("--words", type=int, default=9487)
+    parser.add_argument(
+        "--piece", type=int, help="to fit in memory, the other side trains on so many at a time"
+    )
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument(
         "--same-kernels", action="store_true", help="MKL and our allocator settings on both sides"
@@ -138,16 +158,15 @@ def main() -> None:
         rows = [row for row in rows if row.needs != "data"]
 
     with tempfile.TemporaryDirectory() as folder:
-        load = Workload(
-            Path(folder), data, options.peer, options.batch, options.regions, options.words
-        )
+        sizes = options.batch, options.regions, options.words, options.piece or options.batch
+        load = Workload(Path(folder), data, options.peer, *sizes)
         made.write_stores(load.folder, load.batch, load.sizes, load.regions, edges=64)
         if any(row.name == "store_batches" for row in rows):
             made.write_stores(
                 load.folder / "large", STORED_IMAGES, load.sizes, load.regions, edges=0
             )
         if any(row.name == "extraction" for row in rows):
-            torch.save(made.detector_weights(ZOO), load.folder / "detector.pth")
+            torch.save(made.detector_weights(made.ZOO), load.folder / "detector.pth")
         results, rate = [], peak_rate()
         for row in rows:
             results.append(result := measure(row, load, options, rate))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from benchmarks.workload import MAX_WORDS, STORED_IMAGES, ZOO, Work, Workload
+from benchmarks.workload import MAX_WORDS, STORED_IMAGES, Work, Workload
 from scenecap import settings
 from scenecap.data.captions import read_captions
 from scenecap.data.cider import CiderD
@@ -20,6 +20,7 @@ from scenecap.training.captioning import CrossEntropy, Reward, SelfCriticalLoss
 from scenecap.training.contrastive import MomentumContrast
 from scenecap.training.inputs import Inputs
 from scenecap.training.trainer import Objective, Trainer
+from tests.made import ZOO
 
 MODELS = {
     "updown": settings.Model(hidden=1000, attention_size=512, word_size=1000),

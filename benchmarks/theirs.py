@@ -2,7 +2,8 @@
 literal equations in `tests/reference.py`."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,10 +13,10 @@ import zarr
 from pycocoevalcap.cider.cider import Cider
 
 from benchmarks import ours
-from benchmarks.workload import COPIES, MAX_WORDS, STORED_IMAGES, ZOO, Work, Workload
+from benchmarks.workload import COPIES, MAX_WORDS, STORED_IMAGES, Work, Workload
 from scenecap.kernels import default_device, mixed_precision
 from scenecap.training.inputs import Inputs, targets
-from tests import reference
+from tests import made, reference
 
 DEVICE = default_device()
 SIZES = {
@@ -24,18 +25,24 @@ SIZES = {
 }
 
 
-def steps(model: torch.nn.Module, loss: Callable[[], torch.Tensor]) -> Work:
+def steps(model: torch.nn.Module, load: Workload, loss: Callable[[slice], torch.Tensor]) -> Work:
+    """`loss` takes a slice of the batch's images."""
     optimiser = torch.optim.Adam(model.to(DEVICE).parameters(), 1e-8)
 
     def step() -> None:
         optimiser.zero_grad()
-        with mixed_precision(DEVICE):
-            value = loss()
-        value.backward()
+        for start in range(0, load.batch, load.piece):
+            with mixed_precision(DEVICE):
+                value = loss(slice(start, start + load.piece))
+            value.backward()
         torch.nn.utils.clip_grad_value_(model.parameters(), 0.1)
         optimiser.step()
 
     return step
+
+
+def cut(tensors: Iterable[torch.Tensor | None], at: slice) -> list[torch.Tensor | None]:
+    return [None if tensor is None else tensor[at] for tensor in tensors]
 
 
 def peer(load: Workload, name: str) -> tuple[Any, SimpleNamespace, tuple[Any, ...]]:
@@ -68,15 +75,18 @@ def padded(load: Workload) -> torch.Tensor:
 
 
 def cross_entropy(load: Workload, name: str) -> Work:
-    model, _, (mean, features, mask) = peer(load, name)
+    model, _, images = peer(load, name)
     from captioning.modules.losses import LanguageModelCriterion
 
     labels, criterion = padded(load).to(DEVICE), LanguageModelCriterion()
     counted = (labels[..., :-1] > 0).float().index_fill(2, labels.new_zeros(1), 1)
-    return steps(
-        model,
-        lambda: criterion(model(mean, features, labels[..., :-1], mask), labels[..., 1:], counted),
-    )
+
+    def loss(at: slice) -> torch.Tensor:
+        mean, features, mask = cut(images, at)
+        chances = model(mean, features, labels[at, :, :-1], mask)
+        return criterion(chances, labels[at, :, 1:], counted[at])
+
+    return steps(model, load, loss)
 
 
 def beam(load: Workload, name: str) -> Work:
@@ -99,30 +109,37 @@ def self_critical(load: Workload, name: str) -> Work:
     options.cider_reward_weight, options.bleu_reward_weight = 1, 0
     truth = padded(load)[..., 1:].numpy()
 
-    def loss() -> torch.Tensor:
+    def loss(at: slice) -> torch.Tensor:
+        own = cut(images, at)
         with torch.no_grad():
-            greedy, _ = model.eval()(*images, opt={"sample_method": "greedy"}, mode="sample")
+            greedy, _ = model.eval()(*own, opt={"sample_method": "greedy"}, mode="sample")
         how = {"sample_method": "sample", "sample_n": COPIES}
-        drawn, chances = model.train()(*images, opt=how, mode="sample")
-        reward = rewards.get_self_critical_reward(greedy, truth, drawn, options)
+        drawn, chances = model.train()(*own, opt=how, mode="sample")
+        reward = rewards.get_self_critical_reward(greedy, truth[at], drawn, options)
         return RewardCriterion()(chances, drawn, torch.from_numpy(reward).to(chances))
 
-    return steps(model, loss)
+    return steps(model, load, loss)
 
 
 def literal_cross_entropy(load: Workload) -> Work:
     own, inputs = ours.speaker(load, "sgcl", MAX_WORDS + 1)
-    images = inputs.images(range(load.batch), DEVICE)
+    images = cache(lambda rows: inputs.images(rows, DEVICE))
     lines = [
         [targets(own.vocabulary, c, own.max_length) for c in i.captions] for i in load.captioned()
     ]
-    return steps(own.model, lambda: reference.sgcl_cross_entropy(own.model, images, lines))
+
+    def loss(at: slice) -> torch.Tensor:
+        return reference.sgcl_cross_entropy(own.model, images(range(load.batch)[at]), lines[at])
+
+    return steps(own.model, load, loss)
 
 
 def literal_contrast(load: Workload) -> Work:
     objective = ours.momentum_contrast(load).to(DEVICE)
-    batch = objective.load(np.arange(load.batch), np.random.default_rng(0))
-    return steps(objective, lambda: reference.info_nce(objective, *batch))
+    batch = cache(lambda rows: objective.load(np.array(rows), np.random.default_rng(0)))
+    return steps(
+        objective, load, lambda at: reference.info_nce(objective, *batch(range(load.batch)[at]))
+    )
 
 
 def cider(load: Workload) -> Work:
@@ -141,5 +158,5 @@ def store_batches(load: Workload) -> Work:
 
 
 def extraction(load: Workload) -> Work:
-    regions = reference.detectron2_regions(ZOO, load.folder / "detector.pth", 800, 1333)
+    regions = reference.detectron2_regions(made.ZOO, load.folder / "detector.pth", 800, 1333)
     return lambda: list(map(regions, load.photographs()))

@@ -12,7 +12,6 @@ from scenecap.training.captioning import Captioned
 
 Work = Callable[[], object]
 COPIES, MAX_WORDS, STORED_IMAGES = 5, 16, 2000
-ZOO = "COCO-Detection/faster_rcnn_R_50_FPN_1x.yaml"
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,8 @@ class Workload:
     batch: int
     regions: tuple[int, int]
     words: int
+    piece: int
+    """The other side's most images in one pass of a training step."""
 
     @property
     def sizes(self) -> Sizes:

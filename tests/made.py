@@ -12,6 +12,7 @@ from scenecap.models.captioner import Captioner
 from scenecap.regions.detector import region_layout
 from scenecap.settings import Model
 
+ZOO = "COCO-Detection/faster_rcnn_R_50_FPN_1x.yaml"
 SIZES = Sizes(words=23, features=12, whole=10, word_vector=6, nodes=7, edges=9, predicates=5)
 SMALL = Model(hidden=16, attention_size=8, word_size=10, graph_size=12, width=8, layers=2, heads=2)
 SMALL = replace(SMALL, dropout=0, layer_dropout=0)

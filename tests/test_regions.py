@@ -19,8 +19,7 @@ from scenecap.regions.parity import compare
 from scenecap.store import Store
 from scenecap.weights import read_weights
 from tests import made, reference
-
-ZOO = "COCO-Detection/faster_rcnn_R_50_FPN_1x.yaml"
+from tests.made import ZOO
 
 
 def regions(eye, *paths):

@@ -6,7 +6,6 @@ everything here is torch's ordinary kernel.
 """
 
 import ctypes
-import os
 import platform
 from typing import Any
 
@@ -32,7 +31,6 @@ def tune_process() -> None:
     """Process-wide settings, for programs of our own to call."""
     torch.set_flush_denormal(True)  # Adam's moments and softmax's tails are slow to compute with
     torch.backends.cudnn.allow_tf32 = False  # features must not depend on the device
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # a large tensor faults in 2 MB at a time
     # Or glibc returns large tensors to the kernel, only to fault them in again next step.
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
@@ -153,8 +151,9 @@ class StepLinear(Linear):
 
 
 def tanh_scores(x: Tensor, weight: Tensor) -> Tensor:
-    """`tanh(x) @ weight` up to a constant, which a softmax ignores. It overwrites `x`."""
-    if x.is_cpu and x.dtype == torch.float32:  # tanh(x) = 2σ(2x) − 1, and MKL's tanh is slow
+    """`tanh(x) @ weight` up to a constant, which a softmax ignores: tanh(x) = 2σ(2x) − 1.
+    It overwrites `x`."""
+    if x.is_cpu and x.dtype == torch.float32:  # MKL's tanh can be ten times slower than this
         return x.mul_(2).sigmoid_() @ (2 * weight)
     return x.tanh_() @ weight
 
