@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from scenecap.evaluation.formats import read_table
-from scenecap.store import Store
+from scenecap.store import Store, seal
 from tests.conftest import ROOT, TINY_TARGETS, configure, new_tiny_study, run, snakemake
 
 CELL = "results/runs/sgcl/labels-20/seed-0"
@@ -67,6 +67,29 @@ def test_a_deleted_run_is_redone_alone_with_the_same_scores(study):
     shutil.rmtree(study / before["store"])
     assert rules_run(snakemake(study, f"{CELL}/scores.json")) == ["finetune", "scores"]
     assert json.loads((study / CELL / "scores.json").read_text()) == before
+
+
+def test_graphs_made_with_the_regions_equal_those_of_a_second_pass(study):
+    def stored():
+        store = Store(graphs)
+        return store.record, store.read(range(len(store.names)))
+
+    graphs, regions = (
+        next(study.glob(f"results/store/{s}-*")) for s in ("graphs/imp", "regions/*")
+    )
+    shutil.rmtree(graphs)
+    ran = rules_run(snakemake(study, graphs.relative_to(study) / "job.json"))
+    assert ran == ["graphs", "graphs_part"]
+    second_pass = stored()
+    assert second_pass[1]["edge_count"].any()
+
+    shutil.rmtree(graphs)
+    shutil.rmtree(regions)
+    snakemake(study, "--dry-run", TABLE)  # which plans both
+    ran = rules_run(snakemake(study, regions.relative_to(study) / "job.json"))
+    assert ran == ["regions", "regions_part"]
+    seal(graphs)  # which needs every block
+    np.testing.assert_equal(stored(), second_pass)
 
 
 def test_other_settings_refresh_the_table_and_destroy_no_training(study):

@@ -4,6 +4,7 @@ It gives the function a log, its threads and its own GPUs, and marks the result 
 """
 
 import argparse
+import atexit
 import fcntl
 import gc
 import importlib
@@ -82,6 +83,7 @@ def load(target: str) -> Callable[..., Any]:
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()
+    atexit.register(gc.freeze)  # and a last collection costs half a second
     if "torch" in sys.modules:
         from scenecap.kernels import tune_process
 

@@ -37,6 +37,49 @@ def pad(rows: Sequence[Row], layout: Layout) -> Row:
     return stacked
 
 
+class Filling:
+    """A store that is being written, perhaps by several jobs at once."""
+
+    def __init__(
+        self, folder: Path, names: Sequence[str], layout: Layout, **description: Any
+    ) -> None:
+        import zarr
+        from filelock import FileLock
+
+        self.blocks, self.layout = folder / "blocks", layout
+        with FileLock(self.blocks / "lock"):
+            if not (self.blocks / "layout.json").exists():
+                version: dict[str, Any] = {"format_version": FORMAT_VERSION}
+                group = zarr.create_group(folder / "data.zarr", overwrite=True, attributes=version)
+                for key, (shape, dtype) in layout.items():
+                    large = math.prod(shape) * np.dtype(dtype).itemsize >= OWN_CHUNK_BYTES
+                    group.create_array(
+                        key,
+                        shape=(len(names), *shape),
+                        dtype=dtype,
+                        chunks=(1 if large else BLOCK, *shape),
+                        shards=(BLOCK, *shape),
+                        compressors=None,
+                    )
+                write_record(self.blocks / "layout.json", names=list(names), **description)
+        with zarr.config.set({"array.write_empty_chunks": True}):
+            self.arrays = {key: zarr.open_array(folder / "data.zarr" / key) for key in layout}
+
+    def _receipt(self, block: range) -> Path:
+        return self.blocks / f"{block.start // BLOCK}.json"
+
+    def lacks(self, block: range) -> bool:
+        return not self._receipt(block).exists()
+
+    def write(self, block: range, rows: Sequence[Row | InputError]) -> None:
+        """An image that yields an error stays all zeros."""
+        whole = [row if isinstance(row, dict) else {} for row in rows]
+        for key, values in pad(whole, self.layout).items():
+            self.arrays[key][block.start : block.stop] = values
+        lost = [str(row) for row in rows if not isinstance(row, dict)]
+        write_record(self._receipt(block), lost=lost)
+
+
 def fill(
     folder: Path,
     names: Sequence[str],
@@ -45,39 +88,11 @@ def fill(
     part: Part = (0, 1),
     **description: Any,
 ) -> None:
-    """Write this part's unfinished blocks. An image that yields an error stays all zeros."""
-    import zarr
-    from filelock import FileLock
-
-    with FileLock(folder / "blocks" / "lock"):
-        if not (folder / "blocks" / "layout.json").exists():
-            group = zarr.create_group(
-                folder / "data.zarr", overwrite=True, attributes={"format_version": FORMAT_VERSION}
-            )
-            for key, (shape, dtype) in layout.items():
-                large = math.prod(shape) * np.dtype(dtype).itemsize >= OWN_CHUNK_BYTES
-                group.create_array(
-                    key,
-                    shape=(len(names), *shape),
-                    dtype=dtype,
-                    chunks=(1 if large else BLOCK, *shape),
-                    shards=(BLOCK, *shape),
-                    compressors=None,
-                )
-            write_record(folder / "blocks" / "layout.json", names=list(names), **description)
-
-    with zarr.config.set({"array.write_empty_chunks": True}):
-        arrays = {key: zarr.open_array(folder / "data.zarr" / key) for key in layout}
-        for start in progress(range(0, len(names), BLOCK)[part[0] :: part[1]], folder.parent.name):
-            receipt = folder / "blocks" / f"{start // BLOCK}.json"
-            if receipt.exists():
-                continue
-            block = range(start, min(start + BLOCK, len(names)))
-            rows = list(compute(block))
-            whole = [row if isinstance(row, dict) else {} for row in rows]
-            for key, values in pad(whole, layout).items():
-                arrays[key][block.start : block.stop] = values
-            write_record(receipt, lost=[str(row) for row in rows if not isinstance(row, dict)])
+    """Write this part's unfinished blocks."""
+    store = Filling(folder, names, layout, **description)
+    for start in progress(range(0, len(names), BLOCK)[part[0] :: part[1]], folder.parent.name):
+        if store.lacks(block := range(start, min(start + BLOCK, len(names)))):
+            store.write(block, list(compute(block)))
 
 
 def seal(out: Path, max_lost: float = 1) -> None:

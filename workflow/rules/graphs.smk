@@ -62,7 +62,7 @@ rule relation_recall:
 
 
 rule graphs_part:
-    """Filter pairs of regions and classify their relations."""
+    """Filter pairs of regions and classify their relations, where regions_part has not."""
     input:
         needs("graphs"),
     output:
@@ -73,7 +73,7 @@ rule graphs_part:
         ENVIRONMENT
     threads: THREADS
     shell:
-        call("graphs.extract:extract_graphs", "graphs", devices=1, sharded=True)
+        call("graphs.stages:extract_graphs", "graphs", devices=1, sharded=True)
 
 
 rule graphs:

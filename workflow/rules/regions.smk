@@ -46,7 +46,7 @@ rule backbone:
 
 
 rule regions_part:
-    """Detect regions and pool their features."""
+    """Detect regions, pool their features, and make the graphs that are planned on them."""
     input:
         needs("regions"),
     output:
@@ -57,7 +57,7 @@ rule regions_part:
         ENVIRONMENT
     threads: THREADS
     shell:
-        call("regions.extract:extract_regions", "regions", devices=1, sharded=True)
+        call("graphs.stages:extract_regions", "regions", devices=1, sharded=True)
 
 
 rule regions:

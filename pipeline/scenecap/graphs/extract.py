@@ -1,8 +1,9 @@
-"""The stages that turn regions into scene graphs."""
+"""From one photograph's regions to its scene graph."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,9 +16,8 @@ from scenecap.graphs.pairs import Candidates, nearby, union_features
 from scenecap.kernels import default_device
 from scenecap.regions import boxes as geometry
 from scenecap.regions.detector import Sight, as_row
-from scenecap.regions.extract import load_detector, revisit, unpad
 from scenecap.settings import RelationNetwork
-from scenecap.store import Layout, Part, Row, Store, fill
+from scenecap.store import Layout, Row
 from scenecap.weights import load_strictly, read_weights
 
 SPATIAL_PREDICATES = ["", "inside", "overlapping", "left of", "above"]
@@ -84,6 +84,10 @@ class GraphMaker:
         if folder and self.model:
             node_size = edge_size = self.model.options.hidden
             self.predicates = read_record(folder / "relations.json")["predicates"]
+        self.description: dict[str, Any] = {
+            "source": folder.name if folder else "",
+            "predicates": self.predicates,
+        }
         self.layout: Layout = {
             "edge_count": ((), "int16"),
             "nodes": ((regions, node_size), "float16"),
@@ -115,24 +119,3 @@ class GraphMaker:
             edge_scores=scores,
         )
         return row | {"edge_count": np.array(len(kept))}
-
-
-def extract_graphs(
-    out: Path,
-    part: Part,
-    regions: Path,
-    max_edges: int,
-    relation_model: Path | None = None,
-    detector: Path | None = None,
-    images: Sequence[Path] = (),
-) -> None:
-    store = Store(regions)
-    maker = GraphMaker(relation_model, store.columns["boxes"].shape[0], max_edges)
-
-    def from_boxes(block: range) -> list[Row]:
-        stored = store.read(block, "count", "size", "boxes")
-        return [maker(None, unpad(stored, index)) for index in range(len(block))]
-
-    compute = revisit(load_detector(detector), store, images, maker) if detector else from_boxes
-    source = relation_model.name if relation_model else ""
-    fill(out, store.names, maker.layout, compute, part, source=source, predicates=maker.predicates)

@@ -16,7 +16,7 @@ from scenecap.config import Config, as_data, load_config
 from scenecap.errors import InputError, explain
 from scenecap.files import PACKAGE, read_json, write_text
 from scenecap.planning.job import RECEIPT, STORE, Job
-from scenecap.planning.stages import SCRATCH
+from scenecap.planning.stages import SCRATCH, with_graphs
 from scenecap.planning.views import Views
 
 ORDERS = SCRATCH / "orders"
@@ -72,8 +72,9 @@ class Orders:
         if (view, *key) not in self._planned:
             with plain_errors():
                 job = self._planned[view, *key] = getattr(self.views, view)(*key)
-                for own in job.ancestry(self._written):
-                    self._write(own)
+                jobs = list(job.ancestry(self._written))
+                for own in jobs:
+                    self._write(with_graphs(own, jobs))
         return self._planned[view, *key]
 
     def _write(self, job: Job) -> None:

@@ -2,7 +2,8 @@
 
 import functools
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,19 @@ KINDS: dict[str, Callable[[str], bool]] = {
     "photos": lambda name: os.path.splitext(name)[1].lower() in SUFFIXES,
     "text": lambda name: name.lower().endswith(".txt"),
 }
+
+
+def with_graphs(job: Job, planned: Sequence[Job]) -> Job:
+    """A regions job also makes the planned graphs that would need a second pass of its detector."""
+    graphs = [
+        {"out": str(other.out)} | {k: other.arguments[k] for k in ("relation_model", "max_edges")}
+        for other in (planned if job.stage == "regions" else ())
+        if other.stage == "graphs"
+        and "relation_model" in other.arguments
+        and other.arguments["regions"].target == job.target
+        and not other.target.exists()
+    ]
+    return replace(job, incidental=job.incidental | {"graphs": graphs}) if graphs else job
 
 
 class Stages:

@@ -57,16 +57,6 @@ def load_backbone(folder: Path) -> Eye:
     return open_backbone(options, folder / "network")
 
 
-def extract_regions(out: Path, part: Part, detector: Path, images: Sequence[Path]) -> None:
-    eye, photos = load_detector(detector), find_photos(images)
-    paths = list(photos.values())
-
-    def compute(block: range) -> list[Row | InputError]:
-        return eye.look([paths[row] for row in block], lambda _, s: eye.regions(s), detect=True)
-
-    fill(out, list(photos), eye.layout, compute, part, source=detector.name, classes=eye.classes)
-
-
 def revisit(
     eye: Eye, regions: Store, images: Sequence[Path], use: Callable[[Sight, Row], Row]
 ) -> Callable[[range], list[Row | InputError]]:
