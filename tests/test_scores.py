@@ -4,6 +4,7 @@ import json
 import os
 import random
 import subprocess
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from pycocoevalcap.cider.cider import Cider
 
 from scenecap.data.cider import CiderD
 from scenecap.errors import InputError
-from scenecap.evaluation import java
+from scenecap.evaluation import java, paraphrases
 from scenecap.evaluation.formats import read_table, write_table
 from scenecap.evaluation.intervals import paired_interval
 from scenecap.evaluation.metrics import score_files, score_systems
@@ -43,6 +44,27 @@ def test_published_results_get_their_published_scores(name, data):
         "spice",
     ]
     assert list(scores.values()) == pytest.approx(RIGHT[name], abs=1e-4)
+
+
+def test_meteor_scores_alike_with_the_whole_paraphrase_table(tmp_path):
+    # Each pair matches by a paraphrase, some through words that only METEOR's own splitting gives.
+    pairs = [
+        ("the u.s. flag", ["the united states flag"]),
+        ("a well-known man", ["a famous man"]),
+        ("a number of people", ["several people", "naïve ones"]),
+    ]
+    table = paraphrases.read_table(java.PARAPHRASES)
+    lines = [line for caption, references in pairs for line in (caption, *references)]
+    paraphrases.write_usable(tmp_path / "cut.gz", table, java.meteor_words(lines))
+    paraphrases.write_usable(tmp_path / "none.gz", table, [])
+
+    def scores(file):
+        with closing(java.Meteor(file)) as meteor:
+            return np.array([meteor.score([pair]) for pair in pairs])
+
+    whole = scores(java.PARAPHRASES)
+    assert (scores(tmp_path / "cut.gz") == whole).all()
+    assert (scores(tmp_path / "none.gz") < whole).all()
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -19,6 +19,8 @@ from scenecap.data.text import UNSPACED, tidy
 from scenecap.errors import InputError
 
 JARS = Path(next(iter(pycocoevalcap.__path__)))
+METEOR = JARS / "meteor" / "meteor-1.5.jar"
+PARAPHRASES = JARS / "meteor" / "data" / "paraphrase-en.gz"
 JAVA = ["java", "-Dfile.encoding=UTF-8", "-Duser.language=en", "-Duser.country=US"]
 CORENLP_JARS = ("stanford-corenlp-3.6.0.jar", "stanford-corenlp-3.6.0-models.jar")
 Pairs = Sequence[tuple[str, Sequence[str]]]
@@ -48,12 +50,21 @@ def ptb_tokenize(captions: Iterable[str]) -> dict[str, str]:
     }
 
 
+def meteor_words(lines: Iterable[str]) -> set[str]:
+    """The words of tokenized captions once METEOR has split them further, as at hyphens."""
+    distinct = set(lines)
+    plain = set(filter(regex.compile("[a-z ]*").fullmatch, distinct))
+    program = ["-cp", str(METEOR), "edu.cmu.meteor.util.Normalizer", "en", "true"]
+    others = _run("METEOR", program, "".join(line + "\n" for line in distinct - plain))
+    return {word for line in (*plain, others.lower()) for word in line.split()}
+
+
 class Meteor:
     """One METEOR 1.5 process for any number of systems. It loads while the caller works on."""
 
-    def __init__(self) -> None:
-        jar = str(JARS / "meteor" / "meteor-1.5.jar")
-        command = [*JAVA, "-Xms1G", "-Xmx2G", "-jar", jar, "-", "-", "-stdio", "-l", "en", "-norm"]
+    def __init__(self, paraphrases: Path) -> None:
+        command: list[str | Path] = [*JAVA, "-Xmn100M", "-Xms1G", "-Xmx2G", "-jar", METEOR, "-", "-", "-stdio"]
+        command += ["-l", "en", "-norm", "-a", paraphrases]
         self._java = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8"
         )

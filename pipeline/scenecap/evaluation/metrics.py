@@ -4,7 +4,8 @@ import json
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -15,7 +16,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 from scenecap.data.captions import MAX_CAPTION_CHARACTERS, read_captions, read_text
 from scenecap.data.cider import CiderD
 from scenecap.errors import InputError, reading, some
-from scenecap.evaluation import java
+from scenecap.evaluation import java, paraphrases
 from scenecap.requirements import check_java
 
 
@@ -52,21 +53,29 @@ def score_systems(
             "references hold it, so on one image every weight, and the score, is zero."
         )
     check_java(8 if spice else None)
-    with closing(java.Meteor()) as meteor, tempfile.TemporaryDirectory() as parses:
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        aside = stack.enter_context(ThreadPoolExecutor(1))
+        table = aside.submit(paraphrases.read_table, java.PARAPHRASES)
         written = [[system[image] for image in references] for system in systems]
         tokens = java.ptb_tokenize(chain(*references.values(), *written))
+        words = java.meteor_words(tokens.values())
+        paraphrases.write_usable(scratch / "paraphrases.gz", table.result(), words)
+        del table  # 300 MB
+        meteor = stack.enter_context(closing(java.Meteor(scratch / "paraphrases.gz")))
         truth = [[tokens[text] for text in own] for own in references.values()]
         cider = CiderD([[line.split() for line in own] for own in truth])
         for captions in written:
             lines = [tokens[text] for text in captions]
             pairs = list(zip(lines, truth, strict=True))
+            aligned = aside.submit(meteor.score, pairs)
             standard = dict(enumerate(truth)), {index: [line] for index, line in enumerate(lines)}
             by_image = cider.score([line.split() for line in lines])
             bleu, _ = Bleu(4).compute_score(*standard, verbose=0)
             rouge, _ = Rouge().compute_score(*standard)
             values = {f"bleu{order}": value for order, value in enumerate(bleu, 1)}
-            values |= {"cider": by_image.mean(), "meteor": meteor.score(pairs), "rouge_l": rouge}
-            values["spice"] = java.spice(pairs, spice, Path(parses)) if spice else None
+            values |= {"cider": by_image.mean(), "meteor": aligned.result(), "rouge_l": rouge}
+            values["spice"] = java.spice(pairs, spice, scratch) if spice else None
             metrics = {k: None if v is None else 100 * float(v) for k, v in values.items()}
             yield Scores(metrics, (100 * by_image).tolist())
 
