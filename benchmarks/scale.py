@@ -28,7 +28,7 @@ STEPS, BATCH = 40, 10
 
 
 def generate(folder: Path, count: int) -> None:
-    load = Workload(folder, folder, None, store.BLOCK, (36, 36), 9487)
+    load = Workload(folder, folder, None, store.BLOCK, (36, 36), 9487, store.BLOCK)
     rng, names = np.random.default_rng(0), [f"{row}.jpg" for row in range(count)]
     rows = [made.scene(rng, load.sizes, 36, 0)[0] for _ in range(store.BLOCK)]
     rows = [row | {"features": row["features"].astype("f2")} for row in rows]

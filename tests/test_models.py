@@ -8,11 +8,14 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
+from torch.utils._pytree import tree_map
 
 from scenecap import kernels
 from scenecap.data.text import END, SPECIAL, START, UNKNOWN
+from scenecap.models import decoding
 from scenecap.models.batch import Captions, Images, Rows
 from scenecap.models.decoding import Writer, beam_search, forbid, largest, sample
+from scenecap.models.layers import grouped_softmax
 from tests import made, reference
 
 CPU = torch.device("cpu")
@@ -159,6 +162,42 @@ def test_every_model_trains_in_mixed_precision(name, monkeypatch):
     with torch.autocast("cpu", torch.bfloat16):
         reduced = loss()
     assert_close(gradients(model, reduced), full, atol=0.02, rtol=0.1)
+
+
+@every_model
+def test_the_branches_for_a_gpu_give_the_same_gradients_and_captions(name, monkeypatch):
+    model, captions = sharpen(made.captioner(name), 2), Captions.of(made.sentences(4, 2), CPU)
+    model.output.bias.data[END] += 1.5  # so that captions end at different words
+
+    def results():
+        memory = model.remember(made.images())
+        loss = F.cross_entropy(model(memory, captions), captions.targets)
+        written = beam_search(model, memory, 4, 8, 3), sample(model, memory, 4, 8, 0, greedy=True)
+        return gradients(model, loss), written
+
+    on_cpu = results()
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False, raising=False)
+    assert_close(results(), on_cpu, atol=1e-5, rtol=1e-4)
+
+
+@every_model
+def test_no_word_loop_reads_a_value_back_from_its_device(name, monkeypatch):
+    """Tensors on the meta device hold no values, so reading one raises."""
+    model, meta = made.captioner(name), torch.device("meta")
+    with torch.no_grad():
+        memory = tree_map(lambda tensor: tensor.to(meta), model.remember(made.images()))
+    model.to(meta)
+    monkeypatch.setattr(decoding, "as_sentences", lambda tokens: tokens.shape)
+    assert beam_search(model, memory, 4, 3, 3) == (4, 3)
+    assert sample(model, memory, 4, 3, 2, greedy=True) == (12, 3)
+    captions = Captions.of(made.sentences(4, 2), meta)
+    assert model(memory, captions).shape == (sum(captions.counts), made.SIZES.words)
+
+
+def test_a_grouped_softmax_survives_scores_far_apart():
+    scores, groups = torch.tensor([[-900.0, 900, -901, 0]]), torch.tensor([[2, 0, 2, 0]])
+    first = torch.tensor(1.0).sigmoid().item()
+    assert_close(grouped_softmax(scores, groups, 4), torch.tensor([[first, 1, 1 - first, 0]]))
 
 
 @pytest.mark.parametrize("name", ["sgcl", "transformer"])

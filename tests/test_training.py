@@ -294,6 +294,18 @@ def test_two_processes_match_one_on_the_same_global_batch(stores, tmp_path):
         assert one == pytest.approx(two, rel=1e-4)
 
 
+def test_a_step_of_the_optimiser_does_not_import_torchs_compiler():
+    code = """
+import sys, torch
+from scenecap.training.trainer import Adam, Schedule
+weight = torch.ones(3, requires_grad=True)
+weight.sum().backward()
+Adam([weight], Schedule()).step(0.1, 1)
+assert weight.max() < 1 and "torch._dynamo" not in sys.modules
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
 def test_models_and_training_import_without_the_workflows_libraries():
     absent = "sys.modules.update(dict.fromkeys(['zarr', 'detectron2', 'snakemake', 'pydantic']))"
     code = f"import sys; {absent}; import scenecap.training.stages, scenecap.training.relations"

@@ -63,8 +63,8 @@ class Meteor:
     """One METEOR 1.5 process for any number of systems. It loads while the caller works on."""
 
     def __init__(self, paraphrases: Path) -> None:
-        command: list[str | Path] = [*JAVA, "-Xmn100M", "-Xms1G", "-Xmx2G", "-jar", METEOR, "-", "-", "-stdio"]
-        command += ["-l", "en", "-norm", "-a", paraphrases]
+        command = [*JAVA, "-Xmn100M", "-Xms1G", "-Xmx2G", "-jar", str(METEOR), "-", "-", "-stdio"]
+        command += ["-l", "en", "-norm", "-a", str(paraphrases)]
         self._java = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8"
         )

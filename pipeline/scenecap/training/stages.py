@@ -50,13 +50,12 @@ def _captioned(photos: Iterable[Photo], inputs: Inputs) -> list[Captioned]:
 
 
 def _new_captioner(
-    inputs: Inputs, rows: np.ndarray, vocabulary: Path, options: settings.Model, bert: Path | None
+    inputs: Inputs, vocabulary: Path, options: settings.Model, bert: Path | None
 ) -> tuple[Captioner, Vocabulary]:
     words = Vocabulary(read_record(vocabulary / "vocabulary.json")["words"])
     file = vocabulary / "vectors.safetensors"
     vectors = read_weights(file)["vectors"] if file.exists() else torch.empty(0, 0)
     model = Captioner(options, inputs.sizes(len(words), vectors.shape[1]))
-    model.standardise.fit(inputs.specimen(rows))
     if len(vectors):
         own = model.word_vectors.weight.data
         own.copy_(vectors if options.pretrained_words else own * vectors.std())
@@ -94,7 +93,8 @@ def pretrain(
     torch.manual_seed(seed)
     inputs = Inputs(regions, graphs)
     rows = _training_rows(corpus, inputs)
-    captioner, _ = _new_captioner(inputs, rows, vocabulary, model, bert)
+    captioner, _ = _new_captioner(inputs, vocabulary, model, bert)
+    captioner.standardise.fit(inputs.specimen(rows))
     objective = MomentumContrast(captioner, options, inputs, rows)
     Trainer(objective, options.training, seed).fit(out)
 
@@ -149,11 +149,11 @@ def finetune(
 ) -> None:
     torch.manual_seed(seed)
     inputs, photos = Inputs(regions, graphs), read_corpus(corpus)
-    captioner, words = _new_captioner(
-        inputs, _training_rows(corpus, inputs), vocabulary, model, bert
-    )
+    captioner, words = _new_captioner(inputs, vocabulary, model, bert)
     if pretrained:
         captioner.load_state_dict(read_weights(pretrained / "weights.safetensors"))
+    else:
+        captioner.standardise.fit(inputs.specimen(_training_rows(corpus, inputs)))
     speaker = Speaker(captioner, words, max_length, inputs.source, decoding.beam_size)
     images = _labelled(photos, inputs, percent, seed)
     objective = CrossEntropy(speaker, inputs, images, options.label_smoothing)
