@@ -123,6 +123,10 @@ def main() -> None:
         photographs(study)
     else:
         demo(study, options.all)
+    histories = study.glob("results/store/*/*/history.json")
+    waits = sorted((read_json(file)["waited_for_data"], file.parts[-3]) for file in histories)
+    most = {stage: f"{stage} {share:.1%}" for share, stage in waits}
+    print(f"Longest wait for data: {', '.join(most.values())}")
     print(f"Largest process: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024:,} MB")
     if not options.keep:
         shutil.rmtree(study)

@@ -74,8 +74,7 @@ def peak_megabytes() -> int:
 
 def operations() -> int:
     """In our side's matrix products, which the counter sees only on torch's usual kernels."""
-    kernels.ONEDNN = False
-    with FlopCounterMode(display=False) as counter:
+    with mock.patch.object(kernels, "ONEDNN", False), FlopCounterMode(display=False) as counter:
         work()
     return counter.get_total_flops()
 
@@ -123,8 +122,8 @@ def measure(row: Row, load: Workload, options: argparse.Namespace, rate: float) 
             pools[side].submit(peak_megabytes).result() if side in pools else None
         )
     result["ratio"] = result["theirs_s"] and result["theirs_s"] / result["ours_s"]
-    result["products_s"] = pools["ours"].submit(in_products).result()
     counted = row.name != "extraction" and pools["ours"].submit(operations).result()
+    result["products_s"] = pools["ours"].submit(in_products).result() if counted else None
     result["floor_s"] = counted / rate if counted else None
     for pool in pools.values():
         pool.shutdown()

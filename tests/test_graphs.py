@@ -6,13 +6,15 @@ import numpy as np
 import pytest
 import torch
 
-from scenecap.data.annotations import read_coco_boxes, read_visual_genome, read_vrd
+from scenecap.data.annotations import AnnotationSet, read_coco_boxes, read_visual_genome, read_vrd
 from scenecap.graphs.extract import GraphMaker, choose_edges, relations_in
 from scenecap.graphs.networks import NETWORKS
-from scenecap.graphs.pairs import Candidates, nearby
+from scenecap.graphs.pairs import nearby
 from scenecap.graphs.recall import Recall, Triplets
 from scenecap.regions.imported import read_tsv_row, tsv_offsets
 from scenecap.settings import RelationNetwork
+from scenecap.store import Store
+from scenecap.training.relations import Relations
 
 
 def test_the_filter_keeps_the_known_share_of_real_pairs(data):
@@ -40,20 +42,20 @@ def test_graphs_from_geometry_say_what_lies_where():
 
 
 @pytest.mark.parametrize("name", NETWORKS)
-def test_an_images_relations_do_not_depend_on_its_batch(name):
-    def image(count):
-        pairs, corners = (~torch.eye(count, dtype=bool)).nonzero(), torch.rand(count, 2) / 2
-        boxes, unions = torch.cat([corners, corners + 0.3], 1), torch.rand(len(pairs), 6)
-        labels = torch.randint(4, (count,))
-        return Candidates([count], torch.rand(count, 6), boxes, pairs, unions, labels)
-
-    model, images = (
-        NETWORKS[name](RelationNetwork(8), 6, 4, 3).eval(),
-        [image(n) for n in (3, 5, 2)],
+def test_an_images_relations_do_not_depend_on_its_batch(name, tiny):
+    store, annotated = (
+        kind(next(tiny.glob(f"results/store/{stage}/*")))
+        for kind, stage in ((Store, "relation_examples"), (AnnotationSet, "annotations"))
     )
+    sizes = store.columns["features"].shape[1], len(annotated.classes), len(annotated.predicates)
+    model = NETWORKS[name](RelationNetwork(8), *sizes).eval()
     torch.nn.init.normal_(model.predicates.weight)
+    examples, objective = np.arange(8), Relations(model, store, annotated)
+    batch, answers = objective.load(examples, None)
+    images, own_answers = zip(*(objective.load(one[None], None) for one in examples), strict=True)
+    assert len(set(batch.counts)) > 1 and torch.equal(answers, torch.cat(own_answers))
     alone = [torch.cat(parts) for parts in zip(*map(model, images), strict=True)]
-    torch.testing.assert_close(list(model(Candidates.join(images))), alone)
+    torch.testing.assert_close(list(model(batch)), alone)
 
 
 def test_recall_needs_the_labels_the_boxes_and_a_high_rank():

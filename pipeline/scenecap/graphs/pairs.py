@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from scenecap.regions.boxes import centre, intersection, union
@@ -52,16 +51,3 @@ class Candidates:
         pairs = nearby(boxes, sight.size).nonzero()
         unions = union_features(sight, boxes, pairs)
         return cls([len(boxes)], sight.pool(boxes), boxes, pairs, unions, labels)
-
-    @classmethod
-    def join(cls, parts: Sequence["Candidates"]) -> "Candidates":
-        counts = [part.counts[0] for part in parts]
-        starts = torch.tensor([0, *counts]).cumsum(0).tolist()
-        return cls(
-            counts,
-            torch.cat([part.features for part in parts]),
-            torch.cat([part.boxes for part in parts]),
-            torch.cat([part.pairs + start for part, start in zip(parts, starts, strict=False)]),
-            torch.cat([part.unions for part in parts]),
-            torch.cat([part.labels for part in parts if part.labels is not None]),
-        )

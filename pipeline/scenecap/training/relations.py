@@ -91,23 +91,28 @@ class Relations(Objective):
             subjects, targets, predicates = triplets[:pairs].T
             np.add.at(counts, (labels[subjects], labels[targets], predicates), 1)
 
-    def _read(self, row: int) -> tuple[Candidates, Tensor]:
-        stored = {key: torch.from_numpy(value[0]) for key, value in self.store.read([row]).items()}
-        objects, pairs = stored["counts"].tolist()
-        triplets = stored["triplets"][:pairs].to(self.device, torch.long)
+    def _read(self, rows: np.ndarray) -> tuple[Candidates, Tensor]:
+        stored = self.store.read(rows)
+        objects, pairs = stored["counts"].astype(int).T
+
+        def take(key: str, counts: np.ndarray, dtype: torch.dtype = torch.float) -> Tensor:
+            real = stored[key][np.arange(stored[key].shape[1]) < counts[:, None]]
+            return torch.from_numpy(real).to(self.device, dtype)
+
+        triplets = take("triplets", pairs, torch.long)
+        starts = torch.from_numpy((objects.cumsum() - objects).repeat(pairs)).to(self.device)
         candidates = Candidates(
-            [objects],
-            stored["features"][:objects].to(self.device, torch.float),
-            stored["boxes"][:objects].to(self.device),
-            triplets[:, :2],
-            stored["unions"][:pairs].to(self.device, torch.float),
-            stored["labels"][:objects].to(self.device, torch.long),
+            objects.tolist(),
+            take("features", objects),
+            take("boxes", objects),
+            triplets[:, :2] + starts[:, None],
+            take("unions", pairs),
+            take("labels", objects, torch.long),
         )
         return candidates, triplets[:, 2]
 
     def load(self, examples: np.ndarray, rng: np.random.Generator) -> tuple[Candidates, Tensor]:
-        parts, answers = zip(*map(self._read, self.rows[examples]), strict=True)
-        return Candidates.join(parts), torch.cat(answers)
+        return self._read(self.rows[examples])
 
     def forward(self, batch: tuple[Candidates, Tensor]) -> Loss:
         candidates, answers = batch
@@ -122,7 +127,7 @@ class Relations(Objective):
         """Recall@20 and @50 in PredCls and SGCls, averaged: captioning needs objects too."""
         recall = Recall()
         for row in self.held_out:
-            image, answers = self._read(row)
+            image, answers = self._read(row[None])
             labels = image.labels
             assert labels is not None
             related = answers > 0
