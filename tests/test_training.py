@@ -46,9 +46,9 @@ def stores(tmp_path_factory):
     return made.write_stores(tmp_path_factory.mktemp("stores"), COUNT)
 
 
-def objective(kind, stores, noisy=True):
+def objective(kind, stores, noisy=True, name="sgcl"):
     inputs, rows = Inputs(*stores), np.arange(COUNT)
-    model = made.captioner("eivrn-lstm" if kind == "masked" else "sgcl", dropout=0.2 * noisy)
+    model = made.captioner("eivrn-lstm" if kind == "masked" else name, dropout=0.2 * noisy)
     speaker = Speaker(model, WORDS, 8, inputs.source)
     if kind == "contrast":
         return MomentumContrast(
@@ -79,6 +79,18 @@ def test_contrast_matches_its_equations_in_loss_and_gradients(stores, projector)
     )
     assert_close(fast, literal, atol=1e-3, rtol=1e-3)
     assert "query.captioner.word_vectors.weight" not in fast[1]
+
+
+@pytest.mark.parametrize("kind", ["contrast", "masked", "cross-entropy", "greedy"])
+@pytest.mark.parametrize("name", ["sgcl", "eivrn-transformer"])
+def test_mixed_precision_leaves_no_weight_untrained(kind, name, stores, monkeypatch):
+    def trained(bfloat16):
+        monkeypatch.setattr(kernels, "has_bfloat16", lambda _: bfloat16)
+        own = Trainer(objective(kind, stores, name=name), SCHEDULE, 0)
+        own.update(own.load(0))
+        return [bool(moments["step"]) for moments in own.optimiser.state]
+
+    assert trained(bfloat16=True) == trained(bfloat16=False)
 
 
 def test_each_query_meets_its_own_key_and_never_its_earlier_ones(stores):
