@@ -14,7 +14,7 @@ from scenecap import kernels
 from scenecap.data.text import END, SPECIAL, START, UNKNOWN
 from scenecap.models import decoding
 from scenecap.models.batch import Captions, Images, Rows
-from scenecap.models.decoding import Writer, beam_search, forbid, largest, sample
+from scenecap.models.decoding import Trace, Writer, beam_search, forbid, largest, sample
 from scenecap.models.layers import grouped_softmax
 from tests import made, reference
 
@@ -228,9 +228,28 @@ def test_samples_follow_the_model_and_greedy_is_a_beam_of_one():
     assert [greedy] * 9 == sample(model, memory, 1, 6, 9, temperature=1e-4)
     assert not {START, UNKNOWN} & {token for line in drawn for token in line}
     shares = np.bincount([line[0] for line in drawn], minlength=made.SIZES.words) / 4000
-    assert shares == pytest.approx(
-        Writer(model, memory, 1, 1).logits(True).softmax(1)[0].numpy(), abs=0.025
-    )
+    writer = Writer(model, memory, 1, 1)
+    chances = writer.logits(writer.advance()[0], first=True).softmax(1)
+    assert shares == pytest.approx(chances[0].numpy(), abs=0.025)
+
+
+@pytest.mark.parametrize("name", ["updown", "sgcl", "eivrn-lstm"])
+@pytest.mark.parametrize("on_cpu", [True, False])
+def test_a_trace_of_sampling_equals_a_second_pass(name, on_cpu, each_kernel, monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "is_cpu", on_cpu, raising=False)
+    model, trace = sharpen(made.captioner(name), 2), Trace()
+    model.output.bias.data[END] += 1.5
+    lines = sample(model, model.remember(made.images()), 4, 6, 3, temperature=0.7, trace=trace)
+    captions = Captions.of([lines[start : start + 3] for start in range(0, 12, 3)], CPU)
+    assert len(set(captions.counts)) > 2
+
+    def results(logits):
+        logits = forbid(logits, captions.counts[0])
+        return logits, gradients(model, F.cross_entropy(logits, captions.targets))
+
+    traced = results(trace.logits(model, captions))
+    again = results(model(model.remember(made.images()), captions))
+    assert_close(traced, again, atol=1e-5, rtol=1e-4)
 
 
 @pytest.mark.parametrize("width", [1536, 2001, 9487])

@@ -7,6 +7,7 @@ everything here is torch's ordinary kernel.
 
 import ctypes
 import platform
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -60,25 +61,30 @@ def weight_gradient(x: Tensor, gradient: Tensor) -> Tensor:
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    def forward(
+        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, known: Callable[[], Tensor] | None
+    ) -> Tensor:
         ctx.save_for_backward(x, weight)
-        return product(x, weight, bias)
+        return known() if known else product(x, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         x, weight = ctx.saved_tensors
-        for_x, for_weight, for_bias = ctx.needs_input_grad
+        for_x, for_weight, for_bias, _ = ctx.needs_input_grad
         return (
             product(gradient, weight.T) if for_x else None,
             weight_gradient(x, gradient) if for_weight else None,
             gradient.reshape(-1, gradient.shape[-1]).sum(0) if for_bias else None,
+            None,
         )
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`F.linear` on the faster kernel."""
+def linear(
+    x: Tensor, weight: Tensor, bias: Tensor | None = None, known: Callable[[], Tensor] | None = None
+) -> Tensor:
+    """`F.linear` on the faster kernel. `known` gives the result, if it was computed before."""
     if suits_onednn(weight) and x.numel():
-        return _Product.apply(x, weight, bias)
+        return _Product.apply(x, weight, bias, known)
     return F.linear(x, weight, bias)
 
 

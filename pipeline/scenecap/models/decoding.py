@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from scenecap.data.text import END, START, UNKNOWN
-from scenecap.models.batch import Rows
+from scenecap.kernels import linear
+from scenecap.models.batch import Captions, Rows
 from scenecap.models.captioner import Captioner
 from scenecap.models.readers import Memory
 
@@ -27,8 +28,9 @@ class Writer:
         reading, self.state = self.model.decoder.step(self.memory, self.rows, words, self.state)
         return reading
 
-    def logits(self, first: bool) -> Tensor:
-        logits = self.model.logits(self.advance()[0]).float()
+    @torch.no_grad()
+    def logits(self, hidden: Tensor, first: bool) -> Tensor:
+        logits = self.model.logits(hidden).float()
         return forbid(logits, len(logits) if first else 0)
 
     def keep(self, parents: Tensor, words: Tensor, rows: Rows) -> None:
@@ -60,7 +62,26 @@ def as_sentences(tokens: Tensor) -> list[list[int]]:
     return [row[: row.index(END) + 1] if END in row else row for row in tokens.tolist()]
 
 
-@torch.no_grad()
+def _draw(logits: Tensor) -> Tensor:
+    totals = logits.softmax(1).cumsum_(1)
+    points = torch.rand_like(totals[:, :1]) * totals[:, -1:]
+    return torch.searchsorted(totals, points, right=True)[:, 0].clamp_(max=totals.shape[1] - 1)
+
+
+class Trace(list[tuple[Tensor, Tensor, Tensor]]):
+    """At each word of `sample`: the live sentences' slots, their states with gradients, and their
+    logits. It spares a second pass through the decoder to learn from the samples."""
+
+    def logits(self, model: Captioner, captions: Captions) -> Tensor:
+        """What `model(memory, captions)` gives for the sampled captions, markers aside."""
+        slots, states, logits = zip(*self, strict=True)
+        count = captions.images * captions.copies
+        places = torch.cat([position * count + own for position, own in enumerate(slots)])
+        rows = torch.searchsorted(places, captions.positions * count + captions.slots)
+        hidden, output = torch.cat(states).index_select(0, rows), model.output
+        return linear(hidden, output.weight, output.bias, lambda: torch.cat(logits)[rows])
+
+
 def sample(
     model: Captioner,
     memory: Memory,
@@ -69,25 +90,27 @@ def sample(
     drawn: int,
     greedy: bool = False,
     temperature: float = 1,
+    trace: Trace | None = None,
 ) -> list[list[int]]:
     """For each image in turn, `drawn` samples and then, if asked for, the greedy caption."""
     copies = drawn + greedy
     writer = Writer(model, memory, images, copies)
     slots = torch.arange(images * copies, device=writer.words.device)
     tokens = slots.new_full((len(slots), length), END)
-    for position in range(length):
-        logits = writer.logits(first=position == 0)
-        totals = logits.div_(temperature).softmax(1).cumsum_(1)
-        points = torch.rand_like(totals[:, :1]) * totals[:, -1:]
-        words = torch.searchsorted(totals, points, right=True)[:, 0].clamp_(max=totals.shape[1] - 1)
-        if greedy:
-            words = torch.where(slots % copies == drawn, largest(logits, 1)[1][:, 0], words)
-        tokens[slots, position] = writer.words = words
-        if words.is_cpu and len(going := (words != END).nonzero()[:, 0]) < len(words):
-            if not len(going):
-                break
-            slots = slots[going]
-            writer.keep(going, words[going], Rows(images, copies, slots))
+    with torch.set_grad_enabled(trace is not None):
+        for position in range(length):
+            logits = writer.logits(hidden := writer.advance()[0], first=position == 0)
+            if trace is not None:
+                trace.append((slots, hidden, logits))
+            words = _draw(logits / temperature)
+            if greedy:
+                words = torch.where(slots % copies == drawn, largest(logits, 1)[1][:, 0], words)
+            tokens[slots, position] = writer.words = words
+            if words.is_cpu and len(going := (words != END).nonzero()[:, 0]) < len(words):
+                if not len(going):
+                    break
+                slots = slots[going]
+                writer.keep(going, words[going], Rows(images, copies, slots))
     return as_sentences(tokens)
 
 
@@ -102,7 +125,7 @@ def beam_search(
     tokens = owners.new_full((images, 1, length), END)
     best, best_scores = tokens[:, 0].clone(), torch.full_like(scores[:, 0], -torch.inf)
     for position in range(length):
-        logits = writer.logits(first=position == 0)
+        logits = writer.logits(writer.advance()[0], first=position == 0)
         per_beam = min(width, logits.shape[1])
         gains, words = largest(logits.log_softmax(1), per_beam)
         candidates = (scores.view(-1, 1) + gains).view(len(owners), -1)

@@ -1,17 +1,19 @@
 """Learning from captions: cross-entropy, then self-critical training."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from torch import Tensor
 
 from scenecap.data.cider import CiderD, Credit
 from scenecap.data.text import END, SPECIAL, START, tokenize
 from scenecap.models.batch import Captions, Images
 from scenecap.models.captioner import Captioner
-from scenecap.models.decoding import forbid, sample
+from scenecap.models.decoding import Trace, forbid, sample
 from scenecap.models.saved import Speaker
 from scenecap.settings import SelfCritical
 from scenecap.training.inputs import Inputs, targets
@@ -132,14 +134,38 @@ class SelfCriticalLoss(Supervised):
     def load(self, examples: np.ndarray, rng: np.random.Generator) -> tuple[Images, np.ndarray]:
         return self.read(examples), examples
 
+    def _write(self, images: Images) -> tuple[list[list[int]], Captions, Tensor]:
+        """Each image's samples and then any greedy caption; the samples packed; their logits."""
+        model, count, drawn = self.model, len(images.mask), self.options.samples
+        # Dropout acts on the image alone, so words are scored under the policy that drew them.
+        model.eval().encoders.train()
+        memory, greedy = model.remember(images), self.options.baseline == "greedy"
+        write = partial(
+            sample,
+            model,
+            memory,
+            count,
+            self.speaker.max_length,
+            temperature=self.options.temperature,
+        )
+        if model.options.decoder == "lstm":
+            lines = write(drawn, trace=(trace := Trace()))
+            groups = [lines[start : start + drawn] for start in range(0, len(lines), drawn)]
+            captions = Captions.of(groups, self.device)
+            if greedy:  # apart, or its rows would take part in the backward pass
+                pairs = zip(groups, write(0, greedy), strict=True)
+                lines = [line for own, best in pairs for line in (*own, best)]
+            return lines, captions, trace.logits(model, captions)
+        # A Transformer learns faster from a second pass, which takes all the words at once.
+        lines = write(drawn, greedy)
+        groups = [lines[start : start + drawn] for start in range(0, len(lines), drawn + greedy)]
+        captions = Captions.of(groups, self.device)
+        return lines, captions, model(memory, captions)
+
     def forward(self, batch: tuple[Images, np.ndarray]) -> Loss:
         images, examples = batch
         drawn, greedy = self.options.samples, self.options.baseline == "greedy"
-        # Dropout acts on the image alone, so words are scored under the policy that drew them.
-        self.model.eval().encoders.train()
-        memory = self.model.remember(images)
-        length, temperature = self.speaker.max_length, self.options.temperature
-        lines = sample(self.model, memory, len(examples), length, drawn, greedy, temperature)
+        lines, captions, logits = self._write(images)
         rewards = self.reward(lines, examples)
         if self.seen:  # CIDEr alone pays for strings of likely words, as "a boy in a child"
             unseen = [sum(phrase not in self.seen for phrase in phrases(line)) for line in lines]
@@ -147,9 +173,7 @@ class SelfCriticalLoss(Supervised):
         own = rewards[:, :drawn]
         baseline = rewards[:, drawn:] if greedy else (own.sum(1, keepdims=True) - own) / (drawn - 1)
 
-        starts = range(0, len(lines), drawn + greedy)
-        captions = Captions.of([lines[start : start + drawn] for start in starts], self.device)
-        logits = forbid(self.model(memory, captions), captions.counts[0])
-        surprise = F.cross_entropy(logits.div_(temperature), captions.targets, reduction="none")
+        logits = forbid(logits, captions.counts[0]).div_(self.options.temperature)
+        surprise = F.cross_entropy(logits, captions.targets, reduction="none")
         advantage = torch.from_numpy(own - baseline).to(surprise).flatten()[captions.slots]
         return Loss((advantage * surprise).sum(), len(surprise))
