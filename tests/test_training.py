@@ -219,8 +219,9 @@ def test_a_loss_that_turns_nan_stops_training_with_its_cause(stores, tmp_path):
 
 
 @pytest.mark.parametrize("baseline", ["greedy", "mean"])
-def test_self_critical_training_raises_the_reward(baseline, stores, tmp_path):
-    own = objective(baseline, stores)
+@pytest.mark.parametrize("name", ["sgcl", "transformer"])
+def test_self_critical_training_raises_the_reward(name, baseline, stores, tmp_path):
+    own = objective(baseline, stores, name=name)
     own.reward = lambda lines, examples: np.array([line.count(7) for line in lines], float).reshape(
         len(examples), -1
     )

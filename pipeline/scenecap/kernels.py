@@ -83,7 +83,8 @@ def linear(
     x: Tensor, weight: Tensor, bias: Tensor | None = None, known: Callable[[], Tensor] | None = None
 ) -> Tensor:
     """`F.linear` on the faster kernel. `known` gives the result, if it was computed before."""
-    if suits_onednn(weight) and x.numel():
+    reusable = known and not torch.is_autocast_enabled(x.device.type)  # `_Product` is float32
+    if reusable or (suits_onednn(weight) and x.numel()):
         return _Product.apply(x, weight, bias, known)
     return F.linear(x, weight, bias)
 
