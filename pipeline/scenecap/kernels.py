@@ -8,6 +8,7 @@ everything here is torch's ordinary kernel.
 import ctypes
 import platform
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -159,6 +160,21 @@ class StepLinear(Linear):
         if self.token is None or not torch.is_grad_enabled():
             return super().forward(x)
         return _TapedProduct.apply(x, self.token, self)
+
+
+class _Densify(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, table: Tensor) -> Tensor:
+        return table.view_as(table)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return gradient.to_dense()
+
+
+def step_lookup(table: Tensor) -> Callable[[Tensor], Tensor]:
+    """An embedding used at every word. Its gradient is made dense once, not at each step."""
+    return partial(F.embedding, weight=_Densify.apply(table), sparse=table.is_cpu)
 
 
 def tanh_scores(x: Tensor, weight: Tensor) -> Tensor:

@@ -42,8 +42,9 @@ class Captioner(nn.Module):
             images = replace(images, graph=images.graph.rewired())
         return self.decoder.remember([encoder(images) for encoder in self.encoders])
 
-    def embed(self, words: Tensor) -> Tensor:
-        return self.dropout(self.word_map(self.word_vectors(words)))
+    def embed(self, vectors: Tensor) -> Tensor:
+        """Rows of `word_vectors` → the decoder's input."""
+        return self.dropout(self.word_map(vectors))
 
     def logits(self, hidden: Tensor) -> Tensor:
         """SGCL Eq. 13."""
@@ -51,4 +52,5 @@ class Captioner(nn.Module):
 
     def forward(self, memory: Memory, captions: Captions) -> Tensor:
         """Logits (P, V) for each of the captions' packed tokens, given those before it."""
-        return self.logits(self.decoder(memory, captions, self.embed(captions.inputs)))
+        words = self.embed(self.word_vectors(captions.inputs))
+        return self.logits(self.decoder(memory, captions, words))

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from scenecap.data.text import END, START, UNKNOWN
-from scenecap.kernels import linear
+from scenecap.kernels import linear, step_lookup
 from scenecap.models.batch import Captions, Rows
 from scenecap.models.captioner import Captioner
 from scenecap.models.readers import Memory
@@ -20,11 +20,12 @@ class Writer:
     def __init__(self, model: Captioner, memory: Memory, images: int, copies: int) -> None:
         self.model, self.memory, self.rows = model, memory, Rows(images, copies)
         self.state = model.decoder.start(memory, self.rows)
+        self.look_up = step_lookup(model.word_vectors.weight)
         self.words = torch.full((images * copies,), START, device=model.output.weight.device)
 
     def advance(self) -> tuple[Tensor, Tensor]:
         """Read `words`; return hidden states (R, ·) and weights on the regions (B, S, N)."""
-        words = self.model.embed(self.words)
+        words = self.model.embed(self.look_up(self.words))
         reading, self.state = self.model.decoder.step(self.memory, self.rows, words, self.state)
         return reading
 
@@ -38,6 +39,7 @@ class Writer:
         self.words, self.rows = words, rows
 
 
+@torch.no_grad()  # a softmax gives these no gradient anyway
 def forbid(logits: Tensor, first_words: int) -> Tensor:
     """No caption holds a marker or is empty. The first `first_words` rows begin a caption."""
     logits[:, START : UNKNOWN + 1] = -torch.inf

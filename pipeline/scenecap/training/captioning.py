@@ -140,14 +140,8 @@ class SelfCriticalLoss(Supervised):
         # Dropout acts on the image alone, so words are scored under the policy that drew them.
         model.eval().encoders.train()
         memory, greedy = model.remember(images), self.options.baseline == "greedy"
-        write = partial(
-            sample,
-            model,
-            memory,
-            count,
-            self.speaker.max_length,
-            temperature=self.options.temperature,
-        )
+        length, temperature = self.speaker.max_length, self.options.temperature
+        write = partial(sample, model, memory, count, length, temperature=temperature)
         if model.options.decoder == "lstm":
             lines = write(drawn, trace=(trace := Trace()))
             groups = [lines[start : start + drawn] for start in range(0, len(lines), drawn)]
