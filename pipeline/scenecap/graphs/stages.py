@@ -17,7 +17,7 @@ from scenecap.regions.detector import Sight
 from scenecap.regions.extract import load_detector, revisit, unpad
 from scenecap.store import Filling, Part, Row, Store, fill
 
-Rows = list[Row | InputError]
+Computed = list[Row | InputError]
 
 
 @dataclass
@@ -43,7 +43,7 @@ def extract_regions(
             maker = GraphMaker(plan.relation_model, eye.options.max_regions, plan.max_edges)
             makers[Filling(plan.out, names, maker.layout, **maker.description)] = maker
 
-    def compute(block: range) -> Rows:
+    def compute(block: range) -> Computed:
         stores = [store for store in makers if store.lacks(block)]
 
         def scene(_: int, sight: Sight) -> list[Row]:
@@ -52,7 +52,7 @@ def extract_regions(
 
         found = eye.look([paths[row] for row in block], scene, detect=True)
 
-        def column(index: int) -> Rows:
+        def column(index: int) -> Computed:
             return [own if isinstance(own, InputError) else own[index] for own in found]
 
         for index, store in enumerate(stores, 1):
@@ -75,10 +75,10 @@ def extract_graphs(
     maker = GraphMaker(relation_model, store.columns["boxes"].shape[0], max_edges)
 
     @functools.cache
-    def second_pass(detector: Path) -> Callable[[range], Rows]:
+    def second_pass(detector: Path) -> Callable[[range], Computed]:
         return revisit(load_detector(detector), store, images, maker)
 
-    def compute(block: range) -> Rows:
+    def compute(block: range) -> Computed:
         if detector:
             return second_pass(detector)(block)
         stored = store.read(block, "count", "size", "boxes")

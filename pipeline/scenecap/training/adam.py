@@ -28,8 +28,9 @@ class Adam:
     @torch.no_grad()
     def step(self, rate: float, count: Tensor | float) -> Tensor:
         """Use up the gradients, which are sums over `count` terms. Returns their mean's norm."""
-        used = [(w, w.grad, own) for w, own in zip(self.weights, self.state, strict=True)]
-        weights, gradients, state = zip(*(one for one in used if one[1] is not None), strict=True)
+        pairs = zip(self.weights, self.state, strict=True)
+        used = [(weight, weight.grad, own) for weight, own in pairs if weight.grad is not None]
+        weights, gradients, state = zip(*used, strict=True)
         flat = [gradient.reshape(-1) for gradient in gradients]
         norm = torch.stack([gradient.dot(gradient) for gradient in flat]).sum().sqrt() / count
         adamw(

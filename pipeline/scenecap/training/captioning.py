@@ -142,19 +142,17 @@ class SelfCriticalLoss(Supervised):
         memory, greedy = model.remember(images), self.options.baseline == "greedy"
         length, temperature = self.speaker.max_length, self.options.temperature
         write = partial(sample, model, memory, count, length, temperature=temperature)
-        if model.options.decoder == "lstm":
-            lines = write(drawn, trace=(trace := Trace()))
-            groups = [lines[start : start + drawn] for start in range(0, len(lines), drawn)]
-            captions = Captions.of(groups, self.device)
-            if greedy:  # apart, or its rows would take part in the backward pass
-                pairs = zip(groups, write(0, greedy), strict=True)
-                lines = [line for own, best in pairs for line in (*own, best)]
-            return lines, captions, trace.logits(model, captions)
         # A Transformer learns faster from a second pass, which takes all the words at once.
-        lines = write(drawn, greedy)
-        groups = [lines[start : start + drawn] for start in range(0, len(lines), drawn + greedy)]
+        trace = Trace() if model.options.decoder == "lstm" else None
+        together = greedy and trace is None  # or greedy rows would take part in the backward pass
+        lines = write(drawn, together, trace=trace)
+        groups = [lines[start : start + drawn] for start in range(0, len(lines), drawn + together)]
+        if greedy and not together:
+            pairs = zip(groups, write(0, greedy), strict=True)
+            lines = [line for own, best in pairs for line in (*own, best)]
         captions = Captions.of(groups, self.device)
-        return lines, captions, model(memory, captions)
+        logits = model(memory, captions) if trace is None else trace.logits(model, captions)
+        return lines, captions, logits
 
     def forward(self, batch: tuple[Images, np.ndarray]) -> Loss:
         images, examples = batch
